@@ -1,0 +1,117 @@
+"""What a gate kind is. Each kind is one module in `kinds/`, and one line in its table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Generic, Protocol, TypeVar
+
+from egbe_site.formats.problems import Flaw
+from egbe_site.formats.schema import Described, FileSchema, Text
+from gates.engine.reports import GateReport
+
+if TYPE_CHECKING:
+    from gates.targets.definitions import TargetDefinition
+
+
+class GateOptions(Described):
+    """A gate's table in egbe.toml."""
+
+    kind: str
+    file: Text
+    waivable: bool = False
+
+
+OptionsT = TypeVar("OptionsT", bound=GateOptions)
+FileT = TypeVar("FileT", bound=FileSchema)
+GateT = TypeVar("GateT", bound="Gate[Any, Any]")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    project: str
+    targets: Mapping[str, "TargetDefinition"]
+    gates: Mapping[str, "Gate[Any, Any]"]
+
+    def gates_of(self, kind: type[GateT]) -> list[GateT]:
+        return [gate for gate in self.gates.values() if isinstance(gate, kind)]
+
+    def gate_of(self, kind: type[GateT]) -> GateT | None:
+        return next(iter(self.gates_of(kind)), None)
+
+
+class EvidenceUnavailable(Exception):
+    """The message names the file, the cause and the mend."""
+
+
+class Evidence(Protocol):
+    """The measurements that came with a candidate: files in the bundle's folder, or stored on the server."""
+
+    def open(self, name: str) -> AbstractContextManager[BinaryIO]:
+        """A seekable stream. Raises EvidenceUnavailable."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that a gate without cases is judged on. `reports` lacks the gates that were skipped or never ran."""
+
+    bundle: Bundle
+    evidence: Evidence
+    reports: Mapping[str, GateReport]
+    now: datetime
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One stand-in that deserves to fail. `mend` says what to add when it got through."""
+
+    gate: str
+    suite: str | None
+    stand_in: str
+    caught: bool
+    mend: str
+
+
+@dataclass(frozen=True)
+class Gate(ABC, Generic[OptionsT, FileT]):
+    kind: ClassVar[str]
+    options_schema: ClassVar[type[GateOptions]] = GateOptions
+    file_schema: ClassVar[type[FileSchema]]
+    one_per_bundle: ClassVar[bool] = False
+
+    id: str
+    options: OptionsT
+    file: FileT
+
+    @classmethod
+    def file_flaws(cls, document: Any) -> Iterable[Flaw]:
+        """Rules that span a file. They read the raw document, so that they are reported beside its schema errors."""
+        return ()
+
+    def bundle_flaws(self, bundle: Bundle) -> Iterable[Flaw]:
+        """Places in this gate's file that disagree with the rest of the bundle."""
+        return ()
+
+    def evidence_files(self) -> list[str]:
+        """Files that are sent with a candidate, and are no part of the bundle's definition."""
+        return []
+
+    def requires(self) -> list[str]:
+        """The gates whose reports this one reads. Selecting this gate selects them."""
+        return []
+
+    def depends_on(self, bundle: Bundle) -> list["Gate[Any, Any]"]:
+        """The gates whose files are part of this one's definition: a change there makes its results stale."""
+        return []
+
+
+class FigureGate(Gate[OptionsT, FileT]):
+    """A gate that is worked out from files and reports, and asks no target."""
+
+    @abstractmethod
+    def evaluate(self, context: Context) -> GateReport: ...
+
+    @abstractmethod
+    def trials(self, context: Context) -> Iterator[Trial]:
+        """Corrupt this gate's real, passing input in small ways, and evaluate each for real."""

@@ -1,0 +1,112 @@
+"""What a run found: a case's result, summed up by suite, by gate and by bundle."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from fractions import Fraction
+from typing import Any
+
+from gates.targets.protocol import Answer
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How one case ended. `counts` adds up to the gate's figures, such as unsupported claims."""
+
+    status: Status
+    reasons: Sequence[str] = ()
+    answer: Answer | None = None
+    counts: Mapping[str, int] | None = None
+
+
+@dataclass(slots=True)
+class SuiteReport:
+    id: str
+    minimum_pass_rate: float
+    total: int
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    skipped: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    cases: dict[str, Outcome] = field(default_factory=dict)
+
+    def tally(self, status: Status, counts: Mapping[str, int] | None = None) -> None:
+        match status:
+            case Status.PASSED:
+                self.passed += 1
+            case Status.FAILED:
+                self.failed += 1
+            case Status.ERROR:
+                self.errors += 1
+            case Status.SKIPPED:
+                self.skipped += 1
+        if counts:
+            self.counts.update(counts)
+
+    def add(self, case_id: str, outcome: Outcome) -> None:
+        self.tally(outcome.status, outcome.counts)
+        self.cases[case_id] = outcome
+
+    @property
+    def not_run(self) -> int:
+        return self.total - self.passed - self.failed - self.errors - self.skipped
+
+    @property
+    def pass_rate(self) -> Fraction:
+        return self._share(self.passed)
+
+    @property
+    def ok(self) -> bool:
+        return self.not_run == 0 and self._meets_minimum(self.passed)
+
+    @property
+    def lost(self) -> bool:
+        """Failures alone keep the suite under its minimum, however its errors and unrun cases end."""
+        return self.failed > 0 and not self._meets_minimum(self.total - self.skipped - self.failed)
+
+    def _share(self, cases: int) -> Fraction:
+        counted = self.total - self.skipped
+        return Fraction(cases, counted) if counted else Fraction(0)
+
+    def _meets_minimum(self, passes: int) -> bool:
+        # By way of its decimal text, 0.95 is exactly 19/20.
+        return self._share(passes) >= Fraction(str(self.minimum_pass_rate))
+
+
+@dataclass(slots=True)
+class GateReport:
+    """`problems` holds the failures that belong to no case. `figures` is JSON, with camelCase keys."""
+
+    id: str
+    kind: str
+    problems: list[str] = field(default_factory=list)
+    figures: dict[str, Any] = field(default_factory=dict)
+    suites: list[SuiteReport] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems and all(suite.ok for suite in self.suites)
+
+    def suite(self, suite_id: str) -> SuiteReport | None:
+        return next((suite for suite in self.suites if suite.id == suite_id), None)
+
+
+@dataclass(slots=True)
+class Report:
+    project: str
+    gates: list[GateReport]
+    skipped: list[str] = field(default_factory=list)
+    partial: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.gates) and all(gate.ok for gate in self.gates)
