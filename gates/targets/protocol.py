@@ -1,7 +1,9 @@
 """What the engine and a target say to each other."""
 
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 
@@ -19,6 +21,20 @@ class Answer:
     report: dict[str, Any] = field(default_factory=dict)
     candidate: str | None = None
     error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """Where a target runs, and for whom."""
+
+    directory: Path
+    # The child's whole environment, and the only place where urlFromEnv and headersFromEnv are read.
+    environment: Mapping[str, str]
+    # Takes each line that the target prints besides its answers. It may be called from any thread.
+    log: Callable[[str], None]
+    candidate: str | None = None
+    # Set from another thread, it ends `ask` without further answers.
+    stop: threading.Event = field(default_factory=threading.Event)
 
 
 class TargetDidNotStart(Exception):

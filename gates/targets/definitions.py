@@ -1,0 +1,115 @@
+"""One `[targets.NAME]` table of egbe.toml or server.toml."""
+
+import re
+from typing import Annotated, Any, Literal, Self, TypeAlias
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from egbe_site.formats.schema import Described, suggestion
+
+TargetKind: TypeAlias = Literal["command", "python", "url", "builtin"]
+
+BUILTINS = {
+    "egbe-v6": "gates.starter.policies:decide",
+    "egbe-v6-demo": "gates.starter.demo_builds:decide",
+}
+
+_CALLABLE = r"[\w-]+(\.[\w-]+)*:\w+(\.\w+)*"
+
+
+def check_url(url: str) -> str:
+    """The message never quotes the URL, which may hold a secret."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable() or " " in url or "\\" in url:
+        raise ValueError('Write a whole http or https URL, such as "https://staging.example.com/decide".')
+    return url
+
+
+def _check_variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError('Write the name of an environment variable, such as "STAGING_TOKEN", not its value.')
+    return name
+
+
+VariableName = Annotated[str, AfterValidator(_check_variable)]
+
+
+class TargetDefinition(Described):
+    command: list[str] | None = None
+    python: str | None = None
+    url: Annotated[str, AfterValidator(check_url)] | None = None
+    url_from_env: VariableName | None = None
+    builtin: str | None = None
+    headers_from_env: dict[str, VariableName] = Field(default_factory=dict)
+    timeout_seconds: float = Field(default=30.0, gt=0, le=86_400)
+    concurrency: int = Field(default=4, ge=1, le=256)
+    retries: int = Field(default=0, ge=0, le=10)
+    require_candidate: bool = False
+
+    @property
+    def kind(self) -> TargetKind:
+        if self.command is not None:
+            return "command"
+        if self.python is not None:
+            return "python"
+        return "url" if self.builtin is None else "builtin"
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _is_not_a_shell_line(cls, command: Any) -> Any:
+        if isinstance(command, str):
+            raise ValueError('No shell is used, so list the program and its arguments: ["node", "agent.mjs"].')
+        return command
+
+    @field_validator("command")
+    @classmethod
+    def _names_a_program(cls, command: list[str] | None) -> list[str] | None:
+        if command is not None and not (command and command[0]):
+            raise ValueError('Name the program to start, such as ["node", "agent.mjs"].')
+        if any("\0" in word for word in command or ()):
+            raise ValueError("A command cannot hold a NUL character.")
+        return command
+
+    @field_validator("python")
+    @classmethod
+    def _names_a_callable(cls, reference: str | None) -> str | None:
+        if reference is not None and (".py:" in reference or not re.fullmatch(_CALLABLE, reference)):
+            raise ValueError('Write "module:callable", such as "agent:decide" for decide() in agent.py.')
+        return reference
+
+    @field_validator("builtin")
+    @classmethod
+    def _is_a_known_builtin(cls, name: str | None) -> str | None:
+        if name is not None and name not in BUILTINS:
+            raise ValueError(f'There is no built-in target "{name}". {suggestion(name, BUILTINS)}')
+        return name
+
+    @field_validator("headers_from_env")
+    @classmethod
+    def _names_headers(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name in headers:
+            if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name):
+                raise ValueError(f'"{name}" is not a header name. Write, say, {{Authorization = "STAGING_TOKEN"}}.')
+        return headers
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        ways = {
+            "command": self.command,
+            "python": self.python,
+            "url": self.url,
+            "urlFromEnv": self.url_from_env,
+            "builtin": self.builtin,
+        }
+        stated = [key for key, value in ways.items() if value is not None]
+        if len(stated) != 1:
+            found = " and ".join(stated) or "none"
+            raise ValueError(f"A target needs exactly one of {', '.join(ways)}; this one has {found}.")
+        if self.headers_from_env and self.kind != "url":
+            raise ValueError(f"headersFromEnv belongs to a url target; remove it from this {self.kind} target.")
+        return self
