@@ -1,0 +1,148 @@
+"""The one HTTP client of the `egbe` command. It loads httpx, so import it inside a command."""
+
+import json
+import os
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from http import HTTPStatus
+from itertools import count
+from typing import IO, Any, Self, TypeAlias
+
+import httpx
+
+from gates.cli.exits import ServerError, UsageError
+
+Upload: TypeAlias = tuple[str, tuple[str, bytes | IO[bytes]]]  # Form field, then file name and content.
+
+PAGE_SIZE = 500
+TIMEOUT = httpx.Timeout(300, connect=5)  # A large bundle is validated before it is answered.
+OUTAGE_STATUSES = {HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT}
+
+
+class Unreachable(ServerError):
+    """No answer came, so the request may or may not have taken effect."""
+
+
+class Refused(ServerError):
+    """The server answered with an error. `error_code` and `details` are those of its envelope."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self.status = response.status_code
+        try:
+            error = response.json()["error"]
+            message, code, details = error["message"], error["code"], error.get("details")
+        except (ValueError, LookupError, TypeError):
+            message, code, details = _not_the_api(response), "", None
+        self.error_code: str = code
+        self.details: Any = details
+        hint = " Check EGBE_API_KEY." if self.status == HTTPStatus.UNAUTHORIZED else ""
+        super().__init__(f"{message}{hint}")
+
+
+class Client:
+    """Calls the API as the owner of a key, and tries again for `patience` seconds while the server is away."""
+
+    def __init__(self, url: str, key: str, *, patience: float = 3) -> None:
+        self.url = url.rstrip("/")
+        self.patience = patience
+        self._http = httpx.Client(headers={"Authorization": f"Bearer {key}"}, timeout=TIMEOUT)
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        url, key = (os.environ.get(name, "").strip() for name in ("EGBE_URL", "EGBE_API_KEY"))
+        if not _is_web_address(url):
+            raise UsageError("Set EGBE_URL to the server's address, such as http://127.0.0.1:8000.")
+        if not (key and key.isascii() and key.isprintable()):
+            raise UsageError("Set EGBE_API_KEY to an API key. Create one in the dashboard, under Settings.")
+        return cls(url, key)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._http.close()
+
+    def get(self, path: str, **params: str | int) -> Any:
+        return _decoded(self.request("GET", path, params=params or None))
+
+    def post(self, path: str, body: Any = None) -> Any:
+        return _decoded(self.request("POST", path, body=body))
+
+    def upload(self, path: str, files: list[Upload], fields: Mapping[str, str] | None = None) -> Any:
+        return _decoded(self.request("POST", path, files=files, data=fields))
+
+    def pages(self, path: str, **params: str | int) -> Iterator[Any]:
+        """Yield every row of a list."""
+        offset = 0
+        while True:
+            page = self.get(path, **params, limit=PAGE_SIZE, offset=offset)
+            yield from page["data"]
+            offset += len(page["data"])
+            if not page["data"] or offset >= page["total"]:
+                return
+
+    def request(self, method: str, path: str, *, body: Any = None, **options: Any) -> httpx.Response:
+        """Return a successful response. `body` is sent as JSON, and `options` go to httpx."""
+        headers = {"Idempotency-Key": str(uuid.uuid4())} if method == "POST" else {}
+        if body is not None:
+            # httpx's own encoder fails on lone surrogates, which model output holds.
+            headers["Content-Type"] = "application/json"
+            options["content"] = json.dumps(body)
+        try:
+            # Joined as text, so that no path can send the key to another host.
+            request = self._http.build_request(method, f"{self.url}/{path.lstrip('/')}", headers=headers, **options)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise UsageError(f"{path!r} is not a valid path: {error}") from error
+        response = self._send(request)
+        if not response.is_success:
+            raise Refused(response)
+        return response
+
+    def _send(self, request: httpx.Request) -> httpx.Response:
+        """Every attempt has the same bytes and Idempotency-Key, so the work is done once."""
+        deadline = None
+        attempts = count()
+        while True:
+            try:
+                outcome: httpx.Response | httpx.RequestError = self._http.send(request)
+            except httpx.RequestError as error:
+                outcome = error
+            if isinstance(outcome, httpx.Response) and outcome.status_code not in OUTAGE_STATUSES:
+                return outcome
+            deadline = deadline or time.monotonic() + self.patience
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            time.sleep(min(0.2 * (1 + next(attempts)), 2, left))
+        if isinstance(outcome, httpx.Response):
+            return outcome
+        raise Unreachable(
+            f"Cannot reach {_origin(request.url)} ({str(outcome) or type(outcome).__name__}). "
+            "Check EGBE_URL, and that the server is running."
+        ) from outcome
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        url = httpx.URL(text)
+        return url.scheme in {"http", "https"} and bool(url.host) and (url.port or 0) < 2**16
+    except (httpx.InvalidURL, UnicodeError):
+        return False
+
+
+def _origin(url: httpx.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def _not_the_api(response: httpx.Response) -> str:
+    return (
+        f"{_origin(response.url)}{response.url.path} answered {response.status_code} {response.reason_phrase}, "
+        "but not as the Egbe Gates API does. Check EGBE_URL and the path."
+    )
+
+
+def _decoded(response: httpx.Response) -> Any:
+    try:
+        return response.json() if response.content else None
+    except ValueError as error:
+        raise ServerError(_not_the_api(response)) from error
