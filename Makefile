@@ -1,0 +1,39 @@
+PYTHON ?= python3
+PORT ?= 8000
+EGBE_HOME ?= .egbe
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+
+.PHONY: run test lint bench
+
+run: .venv/.installed
+	@EGBE_HOME="$(EGBE_HOME)" exec $(BIN)/egbe serve --demo --port $(PORT)
+
+test: lint
+	@tests/install-programs
+	$(BIN)/pytest --numprocesses auto
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Egbe Gates needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml requirements.txt | $(BIN)/pip
+	@echo "Installing Egbe Gates into .venv"
+	@$(PIP) install --editable .
+	@touch $@
+
+.venv/.installed-dev: .venv/.installed
+	@echo "Installing the development tools into .venv"
+	@$(PIP) install "pip>=25.1"
+	@$(PIP) install --group dev
+	@touch $@
