@@ -1,0 +1,63 @@
+"""Bytes to JSON values, from JSON, YAML 1.2 or TOML, within the stated limits."""
+
+import json
+import math
+import tomllib
+from collections import Counter
+from typing import Any
+
+from egbe_site.formats.limits import MAX_NESTING
+
+
+class Unreadable(Exception):
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class TooDeep(Unreadable):
+    def __init__(self, line: int | None = None) -> None:
+        super().__init__(f"nested more than {MAX_NESTING} levels deep. Flatten it.", line)
+
+
+def nesting_exceeds(value: Any) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_NESTING):
+        if not level:
+            return False
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, (dict, list))
+        ]
+    return bool(level)
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_unique_keys, parse_float=_finite, parse_constant=_finite)
+    except json.JSONDecodeError as error:
+        raise Unreadable(f"not valid JSON: {error.msg} (column {error.colno}).", error.lineno) from None
+
+
+def parse_toml(text: str) -> Any:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise Unreadable(f"not valid TOML: {error}.") from None
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        owner = f' of "{mapping["id"]}"' if "id" in mapping else ""
+        raise Unreadable(f'the key "{key}"{owner} is written twice, and one would be lost. Keep one.')
+    return mapping
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise Unreadable(f"{text} is not a JSON number. Write a finite number, or quote it.")
+    return number

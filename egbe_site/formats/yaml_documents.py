@@ -1,0 +1,99 @@
+"""YAML 1.2 that holds only what JSON can, and the line on which a value stands."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError, events, nodes
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError
+
+from egbe_site.formats.limits import MAX_NESTING, MAX_UPLOAD_BYTES, MEGABYTE
+from egbe_site.formats.parsing import TooDeep, Unreadable
+from egbe_site.formats.problems import Location
+
+_TAG = "tag:yaml.org,2002:"
+_BYTES_PER_NODE = 8  # What quotes, separators and indentation add to a value that is written out.
+
+
+class _JsonConstructor(SafeConstructor):
+    def check_mapping_key(self, node: Any, key_node: Any, mapping: Any, key: Any, value: Any) -> bool:
+        line = key_node.start_mark.line + 1
+        if not isinstance(key, str):
+            raise Unreadable(f"the key {key} is not text. Put it in quotes.", line)
+        if key in mapping:
+            raise Unreadable(f'the key "{key}" is written twice, and one would be lost. Keep one.', line)
+        return True
+
+    def construct_finite(self, node: Any) -> float:
+        if not math.isfinite(number := self.construct_yaml_float(node)):
+            raise Unreadable(f"{node.value} is not a JSON number. Put it in quotes.", node.start_mark.line + 1)
+        return number
+
+
+_JsonConstructor.add_constructor(_TAG + "float", _JsonConstructor.construct_finite)
+for _name in ("timestamp", "value"):  # In YAML 1.2, 2026-01-31 and = are text.
+    _JsonConstructor.add_constructor(_TAG + _name, SafeConstructor.construct_yaml_str)
+for _name in ("binary", "omap", "pairs", "set"):
+    _JsonConstructor.add_constructor(_TAG + _name, SafeConstructor.construct_undefined)
+
+
+def parse_yaml(text: str) -> Any:
+    yaml = YAML(typ="safe")
+    yaml.Constructor = _JsonConstructor
+    try:
+        _check_limits(YAML(typ="safe").parse(text))
+        return yaml.load(text)
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        raise Unreadable(f"not valid YAML: {' '.join(filter(None, [error.context, error.problem]))}.", line) from None
+    except YAMLError as error:
+        raise Unreadable(f"not valid YAML: {' '.join(str(error).split())}.") from None
+
+
+def _check_limits(stream: Iterable[Any]) -> None:
+    """Measures the document with its aliases expanded, before the parser's own recursion can overflow."""
+    size = 0
+    open_collections: list[tuple[str | None, int]] = []
+    anchored_sizes: dict[str, int] = {}
+    for event in stream:
+        if isinstance(event, events.ScalarEvent):
+            size += (own := len(event.value) + _BYTES_PER_NODE)
+            if event.anchor:
+                anchored_sizes[event.anchor] = own
+        elif isinstance(event, events.CollectionStartEvent):
+            open_collections.append((event.anchor, size))
+            size += _BYTES_PER_NODE
+            if event.anchor:
+                anchored_sizes[event.anchor] = MAX_UPLOAD_BYTES  # An alias inside its own anchor is endless.
+            if len(open_collections) > MAX_NESTING:
+                raise TooDeep(event.start_mark.line + 1)
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, size_before = open_collections.pop()
+            if anchor:
+                anchored_sizes[anchor] = size - size_before
+        elif isinstance(event, events.AliasEvent):
+            size += anchored_sizes.get(event.anchor, 0)
+            if size > MAX_UPLOAD_BYTES:
+                message = f"its aliases expand to more than {MAX_UPLOAD_BYTES // MEGABYTE} MB. Use fewer."
+                raise Unreadable(message, event.start_mark.line + 1)
+
+
+def find_lines(text: str, locations: Iterable[Location]) -> dict[Location, int]:
+    """Works on JSON too. The lines only help: text that cannot be read as YAML gives none."""
+    try:
+        root = YAML(typ="safe").compose(text)
+    except YAMLError:
+        return {}
+    return {location: _line_of(root, location) for location in locations if location and root}
+
+
+def _line_of(node: Any, location: Location) -> int:
+    """The line of the deepest step of the location that exists."""
+    found = node
+    for step in location:
+        if isinstance(node, nodes.MappingNode):
+            found, node = next((pair for pair in node.value if pair[0].value == step), (found, None))
+        elif isinstance(node, nodes.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            found = node = node.value[step]
+    return int(found.start_mark.line) + 1

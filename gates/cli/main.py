@@ -1,0 +1,33 @@
+"""The `egbe` command. Its modules import late, so that the local gate starts fast and never loads Django."""
+
+import signal
+import sys
+
+import typer
+
+from egbe_site.formats.problems import InvalidInput
+from gates.cli.exits import CommandFailed, Exit
+from gates.cli.output import say
+
+app = typer.Typer(
+    help="Gate a release of an LLM agent on evidence.",
+    epilog="Exit codes: 0 passed, 1 blocked, 2 invalid bundle or usage, 3 the server refused or could not be reached.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    # Unwinding, as on Ctrl-C, is what stops a target's processes.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    try:
+        app()
+    except InvalidInput as error:
+        say(str(error), err=True)
+        count = len(error.problems)
+        say(f"\n{count} problem{'' if count == 1 else 's'} to mend. Nothing was run.", err=True)
+        sys.exit(Exit.USAGE)
+    except CommandFailed as error:
+        say(str(error), err=True)
+        sys.exit(error.code)
