@@ -1,0 +1,69 @@
+"""The navigation of an organization's pages, as data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.urls import NoReverseMatch, reverse
+
+
+@dataclass(frozen=True)
+class Page:
+    label: str
+    url_name: str  # Takes the kwarg `org`. A page names it as its layout's `section`.
+
+
+@dataclass(frozen=True)
+class Item:
+    """One entry of the sidebar. It leads to its first page, and shows several as tabs."""
+
+    label: str
+    icon: str
+    pages: list[Page]
+
+
+ITEMS = [
+    Item("Overview", "overview", [Page("Overview", "overview")]),
+    Item("Releases", "release", [Page("Releases", "releases")]),
+    Item("Runs", "play", [Page("Runs", "runs")]),
+    Item("Suites", "suites", [Page("Suites", "suites")]),
+    Item("Audit log", "log", [Page("Audit log", "audit-log")]),
+    Item("Settings", "settings", [Page("Members", "members"), Page("API keys", "api-keys")]),
+]
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    url: str
+    current: bool
+    icon: str = ""
+
+
+def item_links(org: str, section: str) -> list[Link]:
+    return [
+        Link(item.label, links[0].url, any(link.current for link in links), item.icon)
+        for item in ITEMS
+        if (links := _page_links(item.pages, org, section))
+    ]
+
+
+def tab_links(org: str, section: str) -> list[Link]:
+    for item in ITEMS:
+        if len(item.pages) > 1 and any(page.url_name == section for page in item.pages):
+            return _page_links(item.pages, org, section)
+    return []
+
+
+def home_url(org: str) -> str:
+    return item_links(org, section="")[0].url
+
+
+def _page_links(pages: Iterable[Page], org: str, section: str) -> list[Link]:
+    links = []
+    for page in pages:
+        try:
+            url = reverse(page.url_name, kwargs={"org": org})
+        except NoReverseMatch:
+            continue  # The page belongs to an app above this one, which may not be installed.
+        links.append(Link(page.label, url, page.url_name == section))
+    return links
