@@ -1,0 +1,68 @@
+"""Names in a document: how they are matched, and the rules that they must keep.
+
+The rules read the raw document, which may have any shape, so that they are reported beside its schema errors.
+"""
+
+import json
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from egbe_site.formats.problems import Flaw, Location
+from egbe_site.formats.schema import suggestion
+from egbe_site.formats.storable import storable_text
+
+_WORD_BREAKS = re.compile(r"[\s_-]+")
+_MAX_QUOTED_LENGTH = 100
+
+
+class Mention(NamedTuple):
+    location: Location
+    name: str
+
+
+def folded(name: str) -> str:
+    """What "Agent ID", "agent_id" and "agentId" have in common."""
+    return _WORD_BREAKS.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
+def quoted(value: object) -> str:
+    """A user's value, fit for a one-line message."""
+    text = str(value)
+    shown = text if len(text) <= _MAX_QUOTED_LENGTH else f"{text[:_MAX_QUOTED_LENGTH]}…"
+    return json.dumps(storable_text(shown), ensure_ascii=False)
+
+
+def find(document: Any, *path: str | int, at: Location = ()) -> Iterator[tuple[Location, Any]]:
+    """The values at a path, in which "*" stands for every item of a list."""
+    if not path:
+        yield at, document
+    elif path[0] == "*" and isinstance(document, list):
+        for index, item in enumerate(document):
+            yield from find(item, *path[1:], at=(*at, index))
+    elif isinstance(document, dict) and path[0] in document:
+        yield from find(document[path[0]], *path[1:], at=(*at, path[0]))
+
+
+def names_at(document: Any, *path: str, at: Location = ()) -> list[Mention]:
+    return [Mention(location, name) for location, name in find(document, *path, at=at) if isinstance(name, str)]
+
+
+def keys_at(document: Any, *path: str) -> list[Mention]:
+    tables = ((location, table) for location, table in find(document, *path) if isinstance(table, dict))
+    return [Mention((*location, key), key) for location, table in tables for key in table if isinstance(key, str)]
+
+
+def repeated(mentions: Iterable[Mention], noun: str) -> Iterator[Flaw]:
+    seen = set()
+    for location, name in mentions:
+        if name in seen:
+            yield Flaw(location, f"Duplicate {noun} {quoted(name)}. List it once.")
+        seen.add(name)
+
+
+def unknown(mentions: Iterable[Mention], known: Collection[str], noun: str) -> Iterator[Flaw]:
+    for location, name in mentions:
+        if name not in known:
+            yield Flaw(location, f"Unknown {noun} {quoted(name)}. {suggestion(name, known)}")

@@ -1,0 +1,103 @@
+"""Turns a row of telemetry, from whatever format, into a call."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import lru_cache, partial
+from typing import NamedTuple, TypeVar
+
+from budgets.tiers.names import folded, quoted
+from budgets.tiers.telemetry.cells import Counts, Unreadable, read_id
+from budgets.tiers.telemetry.measurement import Call
+from budgets.tiers.telemetry.times import Times
+from egbe_site.formats.problems import InvalidInput, Problem
+
+_REQUIRED = ("tier", "agentId", "at")
+_TOKENS = ("inputTokens", "outputTokens", "totalTokens")
+_OPTIONAL = ("callId", "worldId", "gameDay")
+_COLUMNS = {folded(column): column for column in _REQUIRED + _TOKENS + _OPTIONAL}
+_MAX_PROBLEMS = 10
+
+NEEDED = "A call needs tier, agentId, at, and inputTokens with outputTokens (or totalTokens)."
+
+T = TypeVar("T")
+
+
+class Row(NamedTuple):
+    """`cells` holds the known columns that have a value."""
+
+    place: str
+    cells: Mapping[str, object]
+
+
+class BadRow(Exception):
+    """The file cannot be read past this place."""
+
+    def __init__(self, place: str, message: str) -> None:
+        self.place, self.message = place, message
+
+
+@lru_cache(maxsize=1024)
+def column_named(heading: str) -> str | None:
+    return _COLUMNS.get(folded(heading))
+
+
+def missing_columns(present: Collection[str]) -> list[str]:
+    needed = _REQUIRED if "totalTokens" in present else (*_REQUIRED, "inputTokens", "outputTokens")
+    return [column for column in needed if column not in present]
+
+
+def make_row(place: str, values: Iterable[tuple[str, object]]) -> Row:
+    cells: dict[str, object] = {}
+    for heading, value in values:
+        cell = value.strip() if isinstance(value, str) else value
+        if (column := column_named(heading)) is None or cell in (None, ""):
+            continue
+        if column in cells and cells[column] != cell:
+            raise BadRow(place, f"{column} is given twice, with different values. Keep one.")
+        cells[column] = cell
+    return Row(place, cells)
+
+
+def read_calls(source: str, rows: Iterable[Row], counts: Counts, times: Times) -> Iterator[Call]:
+    """No row is dropped: after the last call, this raises InvalidInput if any row could not be read."""
+    problems = []
+    try:
+        for row in rows:
+            try:
+                yield _call(row, counts, times)
+            except Unreadable as error:
+                problems.append(Problem(source, row.place, str(error)))
+            if len(problems) == _MAX_PROBLEMS:
+                raise BadRow("", f"Reading stopped after {_MAX_PROBLEMS} unreadable rows.")
+    except BadRow as error:
+        problems.append(Problem(source, error.place, error.message))
+    for mark, (place, text) in counts.doubts.items():
+        readings = f"{text.replace(mark, '')} or {text.partition(mark)[0]}"
+        problems.append(Problem(source, place, f"{quoted(text)} could be {readings}. Save counts as plain digits."))
+    if problems:
+        raise InvalidInput(problems)
+
+
+def _call(row: Row, counts: Counts, times: Times) -> Call:
+    if missing := missing_columns(row.cells):
+        raise Unreadable(f"The row has no {', no '.join(missing)}. {NEEDED}")
+    read_count, read_time = partial(counts.read, place=row.place), partial(times.read, place=row.place)
+    sent, received, total = (_read(row, column, read_count) if column in row.cells else 0 for column in _TOKENS)
+    call_id, world, game_day = (_read(row, column, read_id) if column in row.cells else None for column in _OPTIONAL)
+    return Call(
+        place=row.place,
+        tier=_read(row, "tier", read_id),
+        agent=_read(row, "agentId", read_id),
+        at=_read(row, "at", read_time),
+        # A total may hold more than its two parts, such as reasoning tokens. The larger figure is the safe one.
+        tokens=max(sent + received, total),
+        id=call_id,
+        world=world,
+        game_day=game_day,
+    )
+
+
+def _read(row: Row, column: str, reader: Callable[[object], T]) -> T:
+    try:
+        return reader(row.cells[column])
+    except Unreadable as error:
+        raise Unreadable(f"{column} {quoted(row.cells[column])} {error}") from None

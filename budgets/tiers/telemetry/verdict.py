@@ -1,0 +1,71 @@
+"""Holds what staging used against what the budgets allow."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from budgets.tiers.names import quoted
+from budgets.tiers.telemetry.measurement import Measurement
+from budgets.tiers.token_budgets import Tier, TokenBudgets
+from egbe_site.formats.schema import suggestion
+
+_MAX_UNKNOWN_TIERS_NAMED = 10
+# A local time written without its zone is read as UTC, which puts it up to 14 hours ahead.
+_CLOCK_ALLOWANCE = timedelta(hours=14)
+
+
+def usage_figures(measurement: Measurement) -> dict[str, Any]:
+    return {
+        "p95Tokens": {tier_id: usage.p95_tokens for tier_id, usage in measurement.usage.items()},
+        "sampleCount": {tier_id: usage.sample_count for tier_id, usage in measurement.usage.items()},
+        "peakWorldHourTokens": measurement.peak.tokens if measurement.peak else None,
+    }
+
+
+def usage_problems(budgets: TokenBudgets, measurement: Measurement) -> Iterator[str]:
+    for tier in budgets.tiers:
+        yield from _tier_problems(tier, measurement, budgets.minimum_samples)
+
+    for name, place in islice(measurement.unknown_tiers.items(), _MAX_UNKNOWN_TIERS_NAMED):
+        mend = suggestion(name, budgets.tiers_by_id)
+        yield f"Staging telemetry names unknown tier {quoted(name)}, first at {place}. {mend}"
+
+    cap, peak = budgets.effective_cap(), measurement.peak
+    if cap is not None and peak is not None and peak.tokens > cap:
+        world = f" in world {quoted(peak.world)}" if peak.world else ""
+        hour = f" in the hour from {_shown(peak.hour)}" if peak.hour else ""
+        yield f"Staging telemetry peakWorldHourTokens {peak.tokens} exceed effectiveCapTokens {cap}{world}{hour}"
+
+
+def _tier_problems(tier: Tier, measurement: Measurement, minimum_samples: int) -> Iterator[str]:
+    if place := measurement.without_game_day.get(tier.id):
+        yield f"{tier.name} is budgeted per agent-game-day, but the call at {place} has no gameDay. Add it."
+    elif tier.id not in measurement.usage:
+        yield f"{tier.name} has no staging telemetry. Measure at least {minimum_samples} {tier.per} units."
+    if (usage := measurement.usage.get(tier.id)) is None:
+        return
+    if usage.p95_tokens > tier.max_tokens:
+        yield f"{tier.name} staging telemetry p95Tokens {usage.p95_tokens} exceed maxTokens {tier.max_tokens}"
+    if usage.sample_count < minimum_samples:
+        yield (
+            f"{tier.name} staging telemetry sampleCount {usage.sample_count} is below minimumSamples "
+            f"{minimum_samples}. Measure more {tier.per} units."
+        )
+
+
+def age_problems(measurement: Measurement, max_age_hours: float, now: datetime) -> Iterator[str]:
+    if (measured_at := measurement.measured_at) is None:
+        if measurement.usage:  # Otherwise every tier is already reported as unmeasured.
+            yield f"maxAgeHours is set, but the age of the staging telemetry is unknown. {measurement.why_undated}"
+    elif (now - measured_at) / timedelta(hours=1) > max_age_hours:
+        yield (
+            f"Staging telemetry goes back to {_shown(measured_at)}, older than maxAgeHours {max_age_hours:g}. "
+            "Measure again, and leave older calls out."
+        )
+    elif measured_at - now > _CLOCK_ALLOWANCE:
+        yield f"maxAgeHours is set, but staging telemetry is dated {_shown(measured_at)}, in the future. Correct it."
+
+
+def _shown(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

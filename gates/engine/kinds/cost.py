@@ -1,0 +1,103 @@
+"""The cost gate: the worst hour adds up to what the team agreed, and staging stays inside each tier's budget."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from budgets.tiers.telemetry.measurement import Measurement, Peak
+from budgets.tiers.telemetry.verdict import age_problems, usage_figures, usage_problems
+from budgets.tiers.token_budgets import TokenBudgets, budget_flaws
+from budgets.tiers.worst_case import worst_case, worst_case_problems
+from egbe_site.formats.problems import Flaw, InvalidInput
+from egbe_site.formats.schema import Text
+from gates.engine.kind import Bundle, Context, EvidenceUnavailable, FigureGate, Gate, GateOptions, Trial
+from gates.engine.kinds.routing import RoutingGate
+from gates.engine.reports import GateReport
+
+SERVER = "server"
+
+
+class CostOptions(GateOptions):
+    telemetry: Text | None = None
+    max_age_hours: float | None = Field(default=None, gt=0)
+    require_replayable: bool = False
+
+    @model_validator(mode="after")
+    def _only_logged_calls_can_be_replayed(self) -> Self:
+        if self.require_replayable and self.telemetry != SERVER:
+            raise ValueError(f'requireReplayable checks logged calls, so it needs telemetry = "{SERVER}".')
+        return self
+
+
+class CostGate(FigureGate[CostOptions, TokenBudgets]):
+    kind = "cost"
+    options_schema = CostOptions
+    file_schema = TokenBudgets
+    one_per_bundle = True
+
+    @classmethod
+    def file_flaws(cls, document: Any) -> Iterable[Flaw]:
+        return budget_flaws(document)
+
+    def evidence_files(self) -> list[str]:
+        name = self.options.telemetry
+        return [] if name is None or name == SERVER else [name]
+
+    def depends_on(self, bundle: Bundle) -> list[Gate[Any, Any]]:
+        return [*bundle.gates_of(RoutingGate)]
+
+    def evaluate(self, context: Context) -> GateReport:
+        try:
+            return self._judge(self._measure(context), context)
+        except EvidenceUnavailable as error:
+            unread = [str(error)]
+        except InvalidInput as error:
+            unread = [str(problem) for problem in error.problems]
+        return self._report(unread, Measurement(usage={}), context.bundle)
+
+    def trials(self, context: Context) -> Iterator[Trial]:
+        real = self._measure(context)
+
+        def trial(stand_in: str, measurement: Measurement, mend: str) -> Trial:
+            return Trial(self.id, None, stand_in, not self._judge(measurement, context).ok, mend)
+
+        for tier in self.file.tiers:
+            usage = {**real.usage, tier.id: real.usage[tier.id]._replace(p95_tokens=tier.max_tokens + 1)}
+            yield trial(f"{tier.id} one token over", replace(real, usage=usage), f"Check maxTokens of tier {tier.id}.")
+        # A summary that states no peak is not held to the cap, so there is nothing real to corrupt.
+        if (cap := self.file.effective_cap()) is not None and real.peak is not None:
+            yield trial("a world one token over its cap", replace(real, peak=Peak(cap + 1)), "Check soloWorldCap.")
+
+    def _measure(self, context: Context) -> Measurement:
+        from budgets.tiers.telemetry.files import read_telemetry
+
+        name = self.options.telemetry
+        if name is None:
+            raise EvidenceUnavailable(f'There is no telemetry. Add telemetry = "FILE" to [gates.{self.id}].')
+        if name == SERVER:
+            raise EvidenceUnavailable(
+                f'telemetry = "{SERVER}" needs a call log, and there is none here. '
+                f"Name a telemetry file, or leave this gate out with --skip {self.id}."
+            )
+        with context.evidence.open(name) as stream:
+            return read_telemetry(name, stream, self.file)
+
+    def _judge(self, measurement: Measurement, context: Context) -> GateReport:
+        problems = list(usage_problems(self.file, measurement))
+        if self.options.max_age_hours is not None:
+            problems += age_problems(measurement, self.options.max_age_hours, context.now)
+        return self._report(problems, measurement, context.bundle)
+
+    def _report(self, telemetry_problems: list[str], measurement: Measurement, bundle: Bundle) -> GateReport:
+        figures = {
+            "effectiveCapTokens": self.file.effective_cap(),
+            "maxTokens": {tier.id: tier.max_tokens for tier in self.file.tiers},
+            "minimumSamples": self.file.minimum_samples,
+            **usage_figures(measurement),
+        }
+        if stated := self.file.worst_case:
+            routing = bundle.gate_of(RoutingGate)
+            figures |= worst_case(self.file, stated.population, routing.file if routing else None).figures()
+        return GateReport(self.id, self.kind, [*telemetry_problems, *worst_case_problems(self.file)], figures)
