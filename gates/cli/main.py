@@ -6,6 +6,7 @@ import sys
 import typer
 
 from egbe_site.formats.problems import InvalidInput
+from gates.cli import api, init, manage, serve
 from gates.cli.exits import CommandFailed, Exit
 from gates.cli.output import say
 
@@ -16,6 +17,10 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.command()(init.init)
+app.command()(serve.serve)
+app.command(context_settings=manage.PASS_THROUGH)(manage.manage)
+app.command()(api.api)
 
 
 def main() -> None:

@@ -1,0 +1,71 @@
+"""`egbe init`: write a working bundle to start from."""
+
+import os
+import re
+import shlex
+import unicodedata
+from contextlib import ExitStack
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gates.cli.exits import UsageError
+from gates.cli.output import say
+from gates.starter import TEMPLATES
+
+PLACEHOLDER_PROJECT = "my-agent"
+
+
+class Template(StrEnum):
+    PYTHON = "python"
+    NODE = "node"
+    EGBE_V6 = "egbe-v6"
+
+
+def init(
+    directory: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write the bundle.")] = Path(),
+    template: Annotated[
+        Template, typer.Option(help="A small bundle with a Python or a Node target, or the full egbe-v6 starter.")
+    ] = Template.PYTHON,
+) -> None:
+    """Write a working bundle to edit. Nothing is overwritten."""
+    sources = sorted(path for path in (TEMPLATES / template).iterdir() if path.is_file())
+    files = {directory / source.name: source.read_text(encoding="utf-8") for source in sources}
+    manifest = directory / "egbe.toml"
+    files[manifest] = files[manifest].replace(f'"{PLACEHOLDER_PROJECT}"', f'"{_project_name(directory)}"')
+
+    if clashes := [str(path) for path in files if os.path.lexists(path)]:
+        raise UsageError(
+            f"Nothing was written, because that would overwrite {', '.join(clashes)}. "
+            "Name another folder: egbe init DIR"
+        )
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        _write_all_or_none(files)
+    except OSError as error:
+        raise UsageError(f"Cannot write to {directory}: {error.strerror}. Name another folder: egbe init DIR") from None
+
+    for path in files:
+        say(f"Wrote {path}")
+    where = "" if directory == Path() else f" {shlex.quote(str(directory))}"
+    say(f"\nNext, run the gates: egbe gate{where}")
+
+
+def _project_name(directory: Path) -> str:
+    from egbe_site.formats.schema import MAX_NAME_LENGTH
+
+    folder = Path(os.path.realpath(directory)).name
+    unaccented = "".join(char for char in unicodedata.normalize("NFKD", folder) if not unicodedata.combining(char))
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", unaccented).strip("._-")
+    return name[:MAX_NAME_LENGTH] or PLACEHOLDER_PROJECT
+
+
+def _write_all_or_none(files: dict[Path, str]) -> None:
+    with ExitStack() as undo:
+        for path, text in files.items():
+            with path.open("x", encoding="utf-8") as file:
+                undo.callback(path.unlink)
+                file.write(text)
+        undo.pop_all()
