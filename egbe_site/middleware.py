@@ -1,0 +1,31 @@
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.deprecation import MiddlewareMixin
+
+from egbe_site.error_views import error_response
+from egbe_site.errors import Invalid, PayloadTooLarge
+from egbe_site.formats.limits import MAX_REQUEST_BYTES, MEGABYTE
+
+
+class RequestLimitsMiddleware(MiddlewareMixin):
+    """Refuses, from its headers alone, a request that no view should see.
+
+    A view class that takes large bodies sets `max_body_bytes`. Django never reads past `Content-Length`.
+    """
+
+    def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
+        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return error_response(request, Invalid("The address contains a NUL character."))
+
+        length = request.META.get("CONTENT_LENGTH") or "0"
+        # Django would take a chunked body for an empty one.
+        if "Transfer-Encoding" in request.headers or not length.isdecimal():
+            return error_response(request, Invalid("Send the body with a Content-Length header, not in chunks."))
+
+        limit = getattr(getattr(view, "view_class", None), "max_body_bytes", MAX_REQUEST_BYTES)
+        if int(length) > limit:
+            message = f"The request body is larger than the {limit // MEGABYTE} MB that this address takes."
+            return error_response(request, PayloadTooLarge(message, {"maxBytes": limit}))
+        return None

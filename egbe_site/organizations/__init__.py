@@ -1,0 +1,1 @@
+"""Who exists and what each may do: users, organizations, projects, memberships, keys and roles."""

@@ -1,0 +1,102 @@
+"""Who is acting, whether they may, and the lock under which that is settled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+from django.db import connection
+from django.db.transaction import TransactionManagementError
+
+from egbe_site.errors import Forbidden
+from egbe_site.organizations.models import ApiKey, Membership, Organization
+from egbe_site.organizations.roles import Permission, Role
+
+Requirement: TypeAlias = Permission | Mapping[str, Permission]
+"""What a view declares as `requires`: one permission, or one for each HTTP method."""
+
+
+def declared_permission(view: object, method: str) -> Permission | None:
+    requires: Requirement = getattr(view, "requires", {})
+    return requires if isinstance(requires, Permission) else requires.get("GET" if method == "HEAD" else method)
+
+
+@dataclass(frozen=True)
+class Actor:
+    """A member, perhaps through one of their keys; or, with no membership, the install itself."""
+
+    organization: Organization
+    name: str
+    membership: Membership | None = None
+    key: ApiKey | None = None
+
+    @classmethod
+    def of(cls, membership: Membership, key: ApiKey | None = None) -> Self:
+        return cls(membership.organization, membership.name, membership, key)
+
+    # Neither an email address nor a service account's name can hold brackets, so no member passes for these two.
+
+    @classmethod
+    def operator(cls, organization: Organization) -> Self:
+        """Whoever runs `egbe admin` on the server."""
+        return cls(organization, "(operator)")
+
+    @classmethod
+    def system(cls, organization: Organization) -> Self:
+        """A background task."""
+        return cls(organization, "(system)")
+
+    def can(self, permission: Permission) -> bool:
+        return self._refusal(permission) is None
+
+    def require(self, permission: Permission) -> None:
+        """Check the role and key as they were when the request began. See also `lock_and_require`."""
+        if refusal := self._refusal(permission):
+            raise refusal
+
+    def require_declared(self, view: object, method: str) -> None:
+        """Check what a view `requires` for this method. A view that declares nothing is closed to everyone."""
+        permission = declared_permission(view, method)
+        if permission is None:
+            raise Forbidden(f"Nobody may {method} this address.")
+        self.require(permission)
+
+    def _refusal(self, permission: Permission) -> Forbidden | None:
+        if self.membership is None:
+            return None
+        if self.membership.role not in permission.roles:
+            needed = " or ".join(role.label.lower() for role in permission.roles)
+            held = Role(self.membership.role).label.lower()
+            return Forbidden(
+                f"To {permission.action} you need the {needed} role; yours is {held}.",
+                {"role": self.membership.role, "requiredRoles": list(permission.roles)},
+            )
+        if self.key and permission.scope and permission.scope not in self.key.scopes:
+            return Forbidden(
+                f"To {permission.action} this API key needs the {permission.scope} scope.",
+                {"requiredScope": permission.scope},
+            )
+        return None
+
+
+def lock_organization(organization: Organization) -> None:
+    """Take turns, until the transaction ends, at changing an organization's money, results and members.
+
+    Hold it briefly: no network call, parsing or bulk insert. On SQLite every transaction is already exclusive.
+    """
+    if not connection.in_atomic_block:
+        raise TransactionManagementError("lock_organization() needs a transaction.")
+    # NO KEY, so that inserting a row that refers to the organization does not wait.
+    Organization.objects.select_for_update(no_key=True).values("pk").get(pk=organization.pk)
+
+
+def lock_and_require(actor: Actor, permission: Permission) -> None:
+    """Take the lock, then check the actor afresh: a demotion, removal or revocation may have just committed."""
+    lock_organization(actor.organization)
+    if actor.membership is None:
+        return
+    membership = Membership.objects.filter(pk=actor.membership.pk).first()
+    if membership is None:
+        raise Forbidden(f"You are no longer a member of {actor.organization}.")
+    if actor.key and not membership.keys.filter(pk=actor.key.pk, revoked_at=None).exists():
+        raise Forbidden("This API key has been revoked.")
+    Actor(actor.organization, actor.name, membership, actor.key).require(permission)

@@ -1,0 +1,216 @@
+"""Settings come from the environment, and every one has a default that works on a single machine."""
+
+import logging
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+from csp.constants import NONE, SELF, UNSAFE_INLINE
+
+from egbe_site.formats.limits import MAX_UPLOAD_BYTES
+from egbe_site.home import home, secret_key
+from egbe_site.logs import configure_logging
+
+django_stubs_ext.monkeypatch()  # Lets generic classes such as ListView[Run] be subscripted at run time.
+env = environ.Env()
+
+PACKAGE_DIR = Path(__file__).resolve().parent
+# A wheel carries templates/ and static/ inside this package; a checkout has them beside it.
+ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
+
+DEBUG = False
+SECRET_KEY = secret_key()
+ROOT_URLCONF = "egbe_site.urls"
+WSGI_APPLICATION = "egbe_site.wsgi.application"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "django_cotton",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+    "egbe_site.organizations",
+    "egbe_site.api",
+    "egbe_site.audit",
+    "egbe_site.members",
+    "egbe_site.ui",
+    "egbe_site.operations",
+]
+
+MIDDLEWARE = [
+    "egbe_site.operations.middleware.ProbeMiddleware",
+    "django_structlog.middlewares.RequestMiddleware",
+    "django.middleware.security.SecurityMiddleware",
+    "django.middleware.gzip.GZipMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "egbe_site.middleware.RequestLimitsMiddleware",  # Above the CSRF check, which reads the body.
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+# Storage
+
+DATABASES = {
+    "default": env.db_url_config(env.str("DATABASE_URL", ""))
+    if env.str("DATABASE_URL", "")
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": home() / "egbe.sqlite3"}
+}
+DATABASES["default"] |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
+if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
+    # A transaction that takes the write lock as it begins waits its turn; one that upgrades later fails at once.
+    DATABASES["default"]["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+        "init_command": "PRAGMA journal_mode=WAL",
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# Failed sign-ins are counted here, so every process on every host has to see the same cache.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "egbe_cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+
+# Background work. The rest of Celery's configuration is in celery.py.
+
+REDIS_URL = env.str("REDIS_URL", "")
+EGBE_WORKER_CONCURRENCY = env.int("EGBE_WORKER_CONCURRENCY", 8)  # Tasks mostly wait for targets, so not by cores.
+EGBE_LEASE_SECONDS = env.int("EGBE_LEASE_SECONDS", 30)
+CELERY_BEAT_SCHEDULE: dict[str, dict[str, object]] = {}
+
+# Addresses and transport
+
+PUBLIC_URL = env.str("EGBE_PUBLIC_URL", "").rstrip("/")
+_public_hosts = [urlsplit(PUBLIC_URL).hostname, "localhost", "127.0.0.1", "[::1]"] if PUBLIC_URL else ["*"]
+ALLOWED_HOSTS = env.list("EGBE_ALLOWED_HOSTS", default=_public_hosts)
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+# Browsers share cookies between the ports of a host, where another Django project may be running.
+SESSION_COOKIE_NAME = "egbe_session"
+CSRF_COOKIE_NAME = "egbe_csrf"
+CSRF_FAILURE_VIEW = "egbe_site.error_views.csrf_failure"
+APPEND_SLASH = False
+DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_UPLOAD_BYTES  # RequestLimitsMiddleware holds each view to its own, lower limit.
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "style-src": [SELF, UNSAFE_INLINE],  # Plotly styles its charts inline.
+        "img-src": [SELF, "data:", "blob:"],
+        "base-uri": [NONE],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+        "object-src": [NONE],
+    }
+}
+
+# Pages
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "egbe_site.organizations.pages.actor_context",
+                "egbe_site.operations.context_processors.worker",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+WHITENOISE_USE_FINDERS = True  # Files are served from where they are installed, with no collectstatic step.
+
+# Signing in
+
+AUTH_USER_MODEL = "organizations.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "account_login"
+ORGANIZATION_HOME_URL = "members"  # The name of the page on which a member lands. It takes the argument `org`.
+ACCOUNT_ADAPTER = "egbe_site.members.accounts.AccountAdapter"
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_SESSION_REMEMBER = True
+ALLAUTH_TRUSTED_PROXY_COUNT = env.int("EGBE_PROXY_COUNT", 0)
+
+# A link in an email must not be built from a request's Host header, so email needs the public URL too.
+EMAIL_ENABLED = bool(env.str("EMAIL_URL", "") and PUBLIC_URL)
+vars().update(env.email_url_config(env.str("EMAIL_URL", "") or "dummymail://"))
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.str("EGBE_EMAIL_FROM", f"egbe@{urlsplit(PUBLIC_URL).hostname or 'localhost'}")
+
+# The API
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["egbe_site.api.authentication.ApiKeyAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["egbe_site.api.authentication.HasDeclaredPermission"],
+    "DEFAULT_PARSER_CLASSES": ["egbe_site.api.parsers.JsonParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "egbe_site.api.paging.Paging",
+    "DEFAULT_SCHEMA_CLASS": "egbe_site.api.schema.RouteSchema",
+    "EXCEPTION_HANDLER": "egbe_site.api.errors.handle_exception",
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+    "URL_FORMAT_OVERRIDE": None,
+}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Egbe Gates",
+    "DESCRIPTION": "Release gates and cost budgets for teams that ship LLM agents.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "ENUM_NAME_OVERRIDES": {
+        "Role": "egbe_site.organizations.roles.Role",
+        "Scope": "egbe_site.organizations.roles.Scope",
+    },
+}
+
+# Logs
+
+LOGGING = configure_logging(level=env.str("EGBE_LOG_LEVEL", "WARNING"), as_json=env.bool("EGBE_LOG_JSON", False))
+DJANGO_STRUCTLOG_STATUS_START_LOG_LEVEL = logging.DEBUG
+DJANGO_STRUCTLOG_STATUS_4XX_LOG_LEVEL = logging.INFO
+DJANGO_STRUCTLOG_IP_LOGGING_ENABLED = False

@@ -1,0 +1,22 @@
+"""Each app's urls.py has `api_patterns`, served under /api/, and `page_patterns`, served under /orgs/<org>/."""
+
+from django.urls import URLResolver, include, path
+from django.utils.module_loading import import_string
+
+
+def api(app: str) -> URLResolver:
+    return path("api/", include(import_string(f"{app}.urls.api_patterns")))
+
+
+def pages(app: str) -> URLResolver:
+    return path("orgs/<slug:org>/", include(import_string(f"{app}.urls.page_patterns")))
+
+
+urlpatterns = [
+    api("egbe_site.api"),
+]
+
+handler400 = "egbe_site.error_views.bad_request"
+handler403 = "egbe_site.error_views.forbidden"
+handler404 = "egbe_site.error_views.not_found"
+handler500 = "egbe_site.error_views.server_error"

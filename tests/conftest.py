@@ -1,0 +1,13 @@
+from hypothesis import settings
+
+pytest_plugins = [
+    "tests.support.backends",
+    "tests.support.browser",
+    "tests.support.cli",
+    "tests.support.members",
+    "tests.support.programs",
+    "tests.support.server",
+]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
