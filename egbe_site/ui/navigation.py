@@ -54,10 +54,6 @@ def tab_links(org: str, section: str) -> list[Link]:
     return []
 
 
-def home_url(org: str) -> str:
-    return item_links(org, section="")[0].url
-
-
 def _page_links(pages: Iterable[Page], org: str, section: str) -> list[Link]:
     links = []
     for page in pages:

@@ -1,0 +1,242 @@
+"""Plotly charts for the chart component. A chart cannot be made without axis titles, and brings its own table.
+
+Colours are written as CSS variables, which chart.js resolves for the reader's colour scheme.
+"""
+
+import html
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import plotly.graph_objects as go
+from django.utils.text import Truncator
+
+from egbe_site.ui import figures
+
+Value = Fraction | float | None
+
+SERIES_COLORS = [f"var(--series-{number})" for number in range(1, 7)]
+LINE_SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon"]
+BREACH_COLOR = "var(--bad-solid)"
+MOST_TICKS = 8
+
+
+@dataclass(frozen=True)
+class Unit:
+    write: Callable[[Any], str]
+    tick_format: str
+    per_axis_unit: int = 1
+
+
+COUNT = Unit(figures.number, "~s")
+RATE = Unit(figures.percent, ".1~%")
+MICRO_USD = Unit(figures.usd, "$,.6~f", per_axis_unit=1_000_000)
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    values: Sequence[Value]  # One for each label. None leaves a gap.
+
+
+@dataclass(frozen=True)
+class Limit:
+    name: str
+    value: Value | Sequence[Value]  # For the whole chart, or one for each label.
+    is_minimum: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart:
+    """The data of a chart. Its subclasses say how it is drawn."""
+
+    label_title: str
+    labels: Sequence[str]
+    value_title: str
+    series: Sequence[Series]
+    limit: Limit | None
+    unit: Unit = COUNT
+
+    @property
+    def columns(self) -> list[Series]:
+        return [*self.series, Series(self.limit.name, self._limits)] if self.limit else [*self.series]
+
+    @property
+    def rows(self) -> list[tuple[str, list[str]]]:
+        by_label = zip(self.labels, *(column.values for column in self.columns), strict=True)
+        return [(label, [self.unit.write(value) for value in values]) for label, *values in by_label]
+
+    def figure(self) -> dict[str, Any]:
+        traces = [self._trace(series, index) for index, series in enumerate(self.series)]
+        if self.limit:
+            traces.append(self._limit_line(self.limit))
+        return dict(go.Figure(traces, self._layout()).to_plotly_json())
+
+    def _trace(self, series: Series, index: int) -> go.Scatter | go.Bar:
+        raise NotImplementedError
+
+    def _points(self, positions: Sequence[float], values: Sequence[Value]) -> dict[str, Any]:
+        return {"x": list(positions), "y": self._plotted(values)}
+
+    def _plotted(self, values: Sequence[Value]) -> list[float | None]:
+        return [None if value is None else float(value) / self.unit.per_axis_unit for value in values]
+
+    def _series_fields(self, series: Series) -> dict[str, Any]:
+        # Labels are placed by position, so that two equal ones stay apart and "2.10" is not read as a number.
+        return self._points(range(len(self.labels)), series.values) | {
+            "name": _text(series.name, 28),
+            "hoverinfo": "text",
+            "hovertext": [
+                f"{_text(label, 40)}<br>{_text(series.name, 28)}: <b>{self.unit.write(value)}</b>"
+                for label, value in zip(self.labels, series.values, strict=True)
+            ],
+        }
+
+    @property
+    def _limits(self) -> Sequence[Value]:
+        value = self.limit.value if self.limit else None
+        return value if isinstance(value, Sequence) else [value] * len(self.labels)
+
+    def _breaches(self, series: Series) -> list[bool]:
+        sign = -1 if self.limit and self.limit.is_minimum else 1
+        return [
+            value is not None and limit is not None and sign * (Fraction(str(value)) - Fraction(str(limit))) > 0
+            for value, limit in zip(series.values, self._limits, strict=True)
+        ]
+
+    def _limit_line(self, limit: Limit) -> go.Scatter:
+        edges = [position + side for position in range(len(self.labels)) for side in (-0.5, 0.5)]
+        return go.Scatter(
+            **self._points(edges, [value for value in self._limits for _ in range(2)]),
+            name=_text(limit.name, 28),
+            mode="lines",
+            line={"color": "var(--ink)", "width": 1.25, "dash": "4px,3px"},
+            hoverinfo="skip",
+        )
+
+    def _label_axis(self, most_ticks: int = MOST_TICKS) -> dict[str, Any]:
+        step = max(1, math.ceil(len(self.labels) / most_ticks))
+        shown = range(len(self.labels) - 1, -1, -step)  # From the end, so that the newest is always named.
+        return _axis(self.label_title) | {
+            "range": [-0.5, len(self.labels) - 0.5],
+            "tickvals": list(shown),
+            "ticktext": [_text(self.labels[position], 20) for position in shown],
+            "showgrid": False,
+        }
+
+    def _value_axis(self) -> dict[str, Any]:
+        return _axis(self.value_title) | {"tickformat": self.unit.tick_format, "rangemode": "tozero", "nticks": 6}
+
+    def _layout(self) -> dict[str, Any]:
+        return {
+            "template": "none",
+            "height": 280,
+            "margin": {"l": 8, "r": 16, "t": 8, "b": 8},
+            "font": {"family": "var(--font)", "size": 12, "color": "var(--muted)"},
+            "paper_bgcolor": "rgba(0,0,0,0)",
+            "plot_bgcolor": "rgba(0,0,0,0)",
+            "hovermode": "closest",
+            "hoverlabel": {
+                "align": "left",
+                "bgcolor": "var(--surface)",
+                "bordercolor": "var(--line-strong)",
+                "font": {"family": "var(--font)", "color": "var(--ink)"},
+            },
+            "showlegend": True,
+            "legend": {
+                "orientation": "h",
+                "traceorder": "normal",
+                "xref": "container",
+                "x": 0,
+                "yanchor": "bottom",
+                "y": 1.03,
+            },
+            "dragmode": False,
+            "xaxis": self._label_axis(),
+            "yaxis": self._value_axis(),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineChart(Chart):
+    """A trend. A point past the limit is a red cross."""
+
+    def _trace(self, series: Series, index: int) -> go.Scatter:
+        color, symbol = SERIES_COLORS[index % len(SERIES_COLORS)], LINE_SYMBOLS[index % len(LINE_SYMBOLS)]
+        breaches = self._breaches(series)
+        return go.Scatter(
+            **self._series_fields(series),
+            mode="lines+markers",
+            cliponaxis=False,
+            line={"color": color, "width": 2},
+            marker={
+                "color": [BREACH_COLOR if breach else color for breach in breaches],
+                "symbol": ["x" if breach else symbol for breach in breaches],
+                "size": [11 if breach else 6 for breach in breaches],
+                "opacity": 1,
+                "line": {"width": 0},
+            },
+        )
+
+    def _value_axis(self) -> dict[str, Any]:
+        if self.unit != RATE:
+            return super()._value_axis()
+        # Rates crowd below 100%, where an axis from zero would flatten every change.
+        lowest = min((value for column in self.columns for value in column.values if value is not None), default=0)
+        return super()._value_axis() | {"range": [max(0, float(lowest) - 0.05), 1.005]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnChart(Chart):
+    """Amounts over time, with the series stacked. The limit applies to their sum."""
+
+    def _trace(self, series: Series, index: int) -> go.Bar:
+        marker = {"color": SERIES_COLORS[index % len(SERIES_COLORS)], "line": {"color": "var(--surface)", "width": 1}}
+        return go.Bar(**self._series_fields(series), marker=marker)
+
+    def _layout(self) -> dict[str, Any]:
+        return super()._layout() | {"barmode": "stack", "bargap": 0.3}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BarChart(Chart):
+    """Named things compared, one row each. A bar past the limit is red and hatched."""
+
+    def _points(self, positions: Sequence[float], values: Sequence[Value]) -> dict[str, Any]:
+        return {"x": self._plotted(values), "y": list(positions)}
+
+    def _trace(self, series: Series, index: int) -> go.Bar:
+        breaches = self._breaches(series)
+        marker = {
+            "color": [BREACH_COLOR if breach else SERIES_COLORS[index % len(SERIES_COLORS)] for breach in breaches],
+            "pattern": {"shape": ["/" if breach else "" for breach in breaches], "fillmode": "overlay", "size": 6},
+        }
+        return go.Bar(**self._series_fields(series), orientation="h", marker=marker)
+
+    def _layout(self) -> dict[str, Any]:
+        count = len(self.labels)
+        return super()._layout() | {
+            "height": 100 + count * (12 + 14 * len(self.series)),
+            "bargap": 0.45,
+            "barcornerradius": 3,
+            "xaxis": self._value_axis() | ({"range": [0, 1.01]} if self.unit == RATE else {}),
+            "yaxis": self._label_axis(most_ticks=max(count, 1)) | {"range": [count - 0.5, -0.5]},
+        }
+
+
+def _axis(title: str) -> dict[str, Any]:
+    return {
+        "title": {"text": _text(title, 60), "font": {"size": 12}, "standoff": 10},
+        "automargin": True,
+        "fixedrange": True,
+        "gridcolor": "var(--line)",
+        "ticklabelstandoff": 6,
+        "zeroline": False,
+    }
+
+
+def _text(text: str, longest: int) -> str:
+    """Plotly reads tags in labels, and never wraps them."""
+    return html.escape(Truncator(text).chars(longest), quote=False)

@@ -1,0 +1,55 @@
+// Draws each <egbe-chart> from the JSON beside it. plotly.js is large, so the first chart fetches it.
+
+const CONFIG = { displayModeBar: false, showSendToCloud: false, showTips: false };
+let plotlyLoaded;
+
+function loadPlotly(src) {
+  plotlyLoaded ??= new Promise((onload) => {
+    document.head.append(Object.assign(document.createElement("script"), { src, onload }));
+  });
+  return plotlyLoaded;
+}
+
+// Only colours and fonts are resolved, so a label that reads "var(--ink)" stays as it is.
+function withTokens(json) {
+  const style = getComputedStyle(document.documentElement);
+  const resolve = (value) => value.replace(/^var\((.+)\)$/, (_, name) => style.getPropertyValue(name));
+  return JSON.parse(json, (key, value) => {
+    if (!/(color|family)$/.test(key)) return value;
+    return Array.isArray(value) ? value.map(resolve) : resolve(value);
+  });
+}
+
+class Chart extends HTMLElement {
+  #drawn;
+  #resizes = new ResizeObserver(() => this.draw());
+
+  connectedCallback() {
+    this.#resizes.observe(this);
+  }
+
+  disconnectedCallback() {
+    this.#resizes.disconnect();
+    this.#drawn = undefined;
+    window.Plotly?.purge(this);
+  }
+
+  async draw() {
+    await loadPlotly(this.dataset.plotly);
+    if (!this.isConnected || !this.clientWidth) return;
+    const { data, layout } = withTokens(this.parentElement.querySelector("script").textContent);
+    layout.width = this.clientWidth;
+    const figure = JSON.stringify([data, layout]);
+    if (figure === this.#drawn) return;
+    this.#drawn = figure;
+    await Plotly.react(this, data, layout, CONFIG);
+  }
+}
+
+function drawAll() {
+  for (const chart of document.querySelectorAll("egbe-chart")) chart.draw();
+}
+
+customElements.define("egbe-chart", Chart);
+document.addEventListener("htmx:after:swap", drawAll);
+matchMedia("screen and (prefers-color-scheme: dark)").addEventListener("change", drawAll);
