@@ -1,6 +1,7 @@
 """Settings come from the environment, and every one has a default that works on a single machine."""
 
 import logging
+from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -146,7 +147,11 @@ TEMPLATES = [
 ]
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ASSETS_DIR / "static"]
+# plotly.js comes from the Python package. Its address holds the version, so browsers may keep it for good.
+_plotly = distribution("plotly")
+PLOTLY_STATIC_PREFIX = f"plotly-{_plotly.version}"
+STATICFILES_DIRS = [ASSETS_DIR / "static", (PLOTLY_STATIC_PREFIX, str(_plotly.locate_file("plotly/package_data")))]
+WHITENOISE_IMMUTABLE_FILE_TEST = "^/static/plotly-"
 WHITENOISE_USE_FINDERS = True  # Files are served from where they are installed, with no collectstatic step.
 
 # Signing in

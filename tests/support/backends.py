@@ -94,7 +94,7 @@ def redis_server(tmp_path_factory):
 
 @pytest.fixture(params=["embedded", "production"])
 def backends(request):
-    """The environment of each set-up in turn: `start_server(env=backends)`."""
+    """The environment of each set-up in turn: `new_server(env=backends)`."""
     if request.param == "embedded":
         return {}
     return {

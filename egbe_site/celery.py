@@ -1,0 +1,54 @@
+"""The Celery application. A message only wakes a worker: the work itself is a row in the database."""
+
+import os
+import sys
+from pathlib import Path
+
+from celery import Celery
+from celery.signals import setup_logging
+from django.conf import settings
+
+from egbe_site.home import home
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "egbe_site.settings")
+
+app = Celery("egbe")
+# Celery has just put the working directory first on the path, where a user's files would shadow our imports.
+sys.path.remove(str(Path.cwd()))
+
+if settings.REDIS_URL:
+    app.conf.update(
+        broker_url=settings.REDIS_URL,
+        # A web request that wakes a worker must not wait for a broker that is away.
+        broker_transport_options={"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 2},
+    )
+else:
+    app.conf.update(
+        broker_url="localhost",  # Unused, but kombu warns without one.
+        broker_transport="egbe_site.operations.broker:Transport",
+        broker_transport_options={"directory": home() / "broker"},
+    )
+
+app.conf.update(
+    beat_schedule=settings.CELERY_BEAT_SCHEDULE,
+    beat_scheduler="egbe_site.operations.scheduler:Scheduler",
+    broker_channel_error_retry=True,
+    broker_connection_max_retries=None,
+    result_expires=None,
+    task_ignore_result=True,
+    task_publish_retry=False,
+    # Together these two make a worker take a message only when it has a free process for it.
+    task_acks_late=True,
+    worker_prefetch_multiplier=1,
+    worker_cancel_long_running_tasks_on_connection_loss=False,
+    worker_concurrency=settings.EGBE_WORKER_CONCURRENCY,
+    worker_enable_prefetch_count_reduction=False,
+    worker_enable_remote_control=False,
+)
+app.steps["consumer"].add("egbe_site.operations.heartbeat:HeartbeatStep")
+app.autodiscover_tasks()
+
+
+@setup_logging.connect
+def keep_djangos_logging(**_: object) -> None:
+    """Celery replaces the logging configuration unless this signal has a receiver."""

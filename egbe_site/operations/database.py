@@ -1,0 +1,37 @@
+"""Brings the database up to date, one process at a time."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from django.core.management import call_command
+from django.db import DEFAULT_DB_ALIAS, connection, connections
+from django.db.migrations.executor import MigrationExecutor
+
+from egbe_site.home import home
+
+ADVISORY_LOCK = int.from_bytes(b"egbe")
+
+
+@contextmanager
+def setup_lock() -> Iterator[None]:
+    """Makes processes that start together take turns, on one host or, with PostgreSQL, on many."""
+    if connection.vendor == "postgresql":
+        # The lock lasts as long as its session, so it gets one that nothing else closes.
+        with closing(connections.create_connection(DEFAULT_DB_ALIAS)) as session, session.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_lock(%s)", [ADVISORY_LOCK])
+            yield
+    else:
+        with (home() / "setup.lock").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+
+def migrate() -> None:
+    call_command("migrate", interactive=False, verbosity=0)
+
+
+def migrate_if_behind() -> None:
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        migrate()

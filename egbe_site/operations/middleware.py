@@ -1,0 +1,35 @@
+from collections.abc import Callable
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponseBase, JsonResponse
+
+from egbe_site.operations import health
+
+
+class ProbeMiddleware:
+    """Answers /healthz and /readyz.
+
+    It comes first, because a load balancer probes by IP address over plain HTTP,
+    which the checks of host name and scheme would turn away.
+    """
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        if request.path_info == "/healthz":
+            return _answer(web=True)
+        if request.path_info == "/readyz":
+            return _answer(
+                database=health.database_answers(), broker=health.broker_answers(), worker=health.worker_alive()
+            )
+        return self.get_response(request)
+
+
+def _answer(**parts: bool) -> JsonResponse:
+    ok = all(parts.values())
+    return JsonResponse(
+        {"ok": ok, **parts},
+        status=HTTPStatus.OK if ok else HTTPStatus.SERVICE_UNAVAILABLE,
+        headers={"Cache-Control": "no-store"},
+    )

@@ -1,0 +1,103 @@
+"""`egbe serve`: run the service."""
+
+import errno
+import io
+import os
+from enum import StrEnum
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gates.cli.django_site import database_errors, load_django
+from gates.cli.exits import ServerError, UsageError
+from gates.cli.output import say
+
+if TYPE_CHECKING:
+    from socket import socket
+
+
+class Part(StrEnum):
+    WEB = "web"
+    WORKER = "worker"
+    SCHEDULER = "scheduler"
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")] = 8000,
+    demo: Annotated[bool, typer.Option("--demo", help="Fill the organization 'demo' with sample data, once.")] = False,
+    only: Annotated[Part | None, typer.Option(help="Run one part of the service. Needs SECRET_KEY.")] = None,
+) -> None:
+    """Run the dashboard, a worker and the scheduler, until Ctrl-C."""
+    if only and not os.environ.get("SECRET_KEY"):
+        raise UsageError("--only needs SECRET_KEY: set it to one long random value, the same for every process.")
+    load_django()
+    from egbe_site.operations import health, processes, supervisor
+
+    _check_configuration()
+    mains: dict[str, supervisor.Main] = {}
+    url = None
+    if only in (None, Part.WEB):
+        listener = _listen(host, port)
+        url = _url(host, listener)
+        mains[Part.WEB] = partial(processes.run_web, listener)
+    if only in (None, Part.WORKER):
+        mains[Part.WORKER] = processes.run_worker
+    if only in (None, Part.SCHEDULER):
+        mains[Part.SCHEDULER] = processes.run_scheduler
+
+    with database_errors():
+        how_to_sign_in = _prepare(url, demo=demo)
+    wait_for = set(mains)
+    if not health.broker_answers():
+        say("The broker does not answer, so no work can start until it does. Check REDIS_URL.", err=True)
+        if url:
+            wait_for = {Part.WEB}
+
+    headline = f"Egbe Gates is running at {url}" if url else f"The {only} is running."
+    greeting = "\n\n".join(filter(None, [headline, how_to_sign_in, "Press Ctrl-C to stop."]))
+    try:
+        supervisor.supervise(mains, wait_for=wait_for, on_ready=partial(say, greeting))
+    except supervisor.ProcessEnded as ended:
+        raise ServerError(str(ended)) from ended
+
+
+def _check_configuration() -> None:
+    from django.core.checks import run_checks
+
+    if errors := [message for message in run_checks() if message.is_serious()]:
+        hints = dict.fromkeys(error.hint for error in errors if error.hint)
+        raise UsageError("\n".join([*(error.msg for error in errors), *hints]))
+
+
+def _listen(host: str, port: int) -> "socket":
+    """Taken before any slow step, so that a port in use is reported at once."""
+    import socket
+
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:  # TypeError: a host name that cannot be encoded.
+        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
+            raise UsageError(f"Port {port} is in use. Stop what uses it, or choose another with --port.") from error
+        raise UsageError(f"Cannot listen on {host}, port {port}: {error}. Check --host and --port.") from error
+
+
+def _url(host: str, listener: "socket") -> str:
+    name = "127.0.0.1" if host in ("", "0.0.0.0") else "[::1]" if host == "::" else f"[{host}]" if ":" in host else host
+    return f"http://{name}:{listener.getsockname()[1]}"
+
+
+def _prepare(url: str | None, *, demo: bool) -> str:
+    """Migrate, and return how to sign in, where that is news."""
+    from django.core.management import call_command
+
+    from egbe_site.operations import database
+
+    with database.setup_lock():
+        database.migrate()
+        if demo:
+            say("Preparing the demo…")
+            call_command("seed_demo", stdout=(printed := io.StringIO()))
+            return printed.getvalue().strip("\n")
+    return ""

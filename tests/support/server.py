@@ -1,0 +1,168 @@
+"""A real `egbe serve`, with a home and a port of its own."""
+
+import json
+import re
+import subprocess
+import uuid
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import httpx
+import psutil
+import pytest
+
+from tests.support.cli import EGBE, environment, run_egbe
+from tests.support.waiting import wait_until
+
+
+class ServeProcess:
+    """One `egbe serve`, leading a process group as it would in a shell."""
+
+    def __init__(self, command, *, env, log):
+        self._log = log
+        with log.open("w") as file:
+            self.process = subprocess.Popen(
+                command,
+                env=environment(**env),
+                cwd=log.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+                process_group=0,
+            )
+        self.pid = self.process.pid
+
+    @property
+    def output(self):
+        return self._log.read_text(encoding="utf-8")
+
+    def wait_until_running(self):
+        wait_until(lambda: "is running" in self.output or self.process.poll() is not None, timeout=300)
+        assert self.process.poll() is None, self.output
+
+    def family(self):
+        root = psutil.Process(self.pid)
+        return [root, *root.children(recursive=True)]
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(timeout=60)
+
+    def kill(self):
+        """End it and all that it started with no warning, as a power cut would."""
+        for process in self.family():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.process.wait()
+
+
+@dataclass
+class Member:
+    url: str
+    email: str
+    password: str
+    key: str
+
+    @property
+    def env(self):
+        """For the `egbe` fixture."""
+        return {"EGBE_URL": self.url, "EGBE_API_KEY": self.key}
+
+    def api(self, method, path, *, headers=None, **options):
+        headers = {"Authorization": f"Bearer {self.key}", **(headers or {})}
+        return httpx.request(method, self.url + path, headers=headers, timeout=120, **options)
+
+
+class Organization:
+    """A new organization. Each member is made when first asked for."""
+
+    def __init__(self, server):
+        self._server = server
+        self.slug = f"org-{uuid.uuid4().hex[:8]}"
+
+    def add_member(self, role):
+        email = f"{role}-{uuid.uuid4().hex[:8]}@example.com"
+        result = self._server.egbe("admin", "add-user", email, "--org", self.slug, "--role", role, "--key")
+        assert result.returncode == 0, result.stderr
+        added = json.loads(result.stdout)
+        return Member(self._server.url, email, added["password"], added["apiKey"])
+
+    admin = cached_property(lambda self: self.add_member("admin"))
+    release_manager = cached_property(lambda self: self.add_member("release_manager"))
+    engineer = cached_property(lambda self: self.add_member("engineer"))
+    viewer = cached_property(lambda self: self.add_member("viewer"))
+
+
+class Server:
+    """An install: a home, its environment, and the processes that serve it. `main` is the first of them."""
+
+    def __init__(self, directory, *, env=None, command=(EGBE,)):
+        self.directory = directory
+        self.home = directory / "home"
+        self.home.mkdir()
+        self.env = {"EGBE_HOME": self.home, **(env or {})}
+        self._command = command
+        self._processes = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for process in self._processes:
+            process.stop()
+            print(process.output)  # pytest shows it when a test has failed.
+
+    def launch(self, *args):
+        """Start `egbe serve` and return without waiting for it."""
+        if "--only" in args:
+            self.env.setdefault("SECRET_KEY", self._secret_key())
+        log = self.directory / f"serve-{len(self._processes)}.log"
+        process = ServeProcess([*self._command, "serve", "--port", "0", *map(str, args)], env=self.env, log=log)
+        self._processes.append(process)
+        return process
+
+    def start(self, *args):
+        self.main = self.launch(*args)
+        self.main.wait_until_running()
+        self.url = re.search(r"is running at (\S+)", self.main.output)[1]
+        return self
+
+    def start_only(self, part):
+        """Add a separate "worker" or "scheduler", which has `pid`, `stop()` and `kill()`."""
+        process = self.launch("--only", part)
+        process.wait_until_running()
+        return process
+
+    def egbe(self, *args):
+        """Run `egbe admin` or `egbe manage` on this install."""
+        return run_egbe(*args, env=self.env, cwd=self.directory)
+
+    def get(self, path, **options):
+        return httpx.get(self.url + path, timeout=60, **options)
+
+    def organization(self):
+        return Organization(self)
+
+    def write_config(self, toml):
+        draft = self.home / "server.toml.draft"
+        draft.write_text(toml, encoding="utf-8")
+        draft.replace(self.home / "server.toml")
+
+    def _secret_key(self):
+        generated = self.home / "secret_key"
+        return generated.read_text() if generated.exists() else uuid.uuid4().hex * 2
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The server that tests share. Each keeps to an organization of its own."""
+    with Server(tmp_path_factory.mktemp("server")) as shared:
+        yield shared.start()
+
+
+@pytest.fixture
+def new_server(tmp_path_factory):
+    """Makes installs for this test alone, not yet started: `new_server(env={...}).start("--only", "web")`."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Server(tmp_path_factory.mktemp("server"), **options))
