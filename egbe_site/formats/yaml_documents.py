@@ -17,13 +17,11 @@ _BYTES_PER_NODE = 8  # What quotes, separators and indentation add to a value th
 
 
 class _JsonConstructor(SafeConstructor):
-    def check_mapping_key(self, node: Any, key_node: Any, mapping: Any, key: Any, value: Any) -> bool:
-        line = key_node.start_mark.line + 1
-        if not isinstance(key, str):
-            raise Unreadable(f"the key {key} is not text. Put it in quotes.", line)
-        if key in mapping:
-            raise Unreadable(f'the key "{key}" is written twice, and one would be lost. Keep one.', line)
-        return True
+    def flatten_mapping(self, node: Any) -> None:
+        # The stock check for repeated keys skips every mapping that merges another with `<<`.
+        if node.merge is None:
+            _check_keys(key for key, _ in node.value)
+        super().flatten_mapping(node)
 
     def construct_finite(self, node: Any) -> float:
         if not math.isfinite(number := self.construct_yaml_float(node)):
@@ -49,6 +47,17 @@ def parse_yaml(text: str) -> Any:
         raise Unreadable(f"not valid YAML: {' '.join(filter(None, [error.context, error.problem]))}.", line) from None
     except YAMLError as error:
         raise Unreadable(f"not valid YAML: {' '.join(str(error).split())}.") from None
+
+
+def _check_keys(keys: Iterable[Any]) -> None:
+    seen = set()
+    for key in keys:
+        line = key.start_mark.line + 1
+        if not isinstance(key.value, str) or key.tag.removeprefix(_TAG) not in ("str", "timestamp", "value", "merge"):
+            raise Unreadable("a key is not text. Put it in quotes.", line)
+        if key.value in seen:
+            raise Unreadable(f'the key "{key.value}" is written twice, and one would be lost. Keep one.', line)
+        seen.add(key.value)
 
 
 def _check_limits(stream: Iterable[Any]) -> None:

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from egbe_site.formats.problems import InvalidInput
-from gates.cli import api, init, manage, serve
+from gates.cli import api, gate, init, manage, prove, schema, serve
 from gates.cli.exits import CommandFailed, Exit
 from gates.cli.output import say
 
@@ -18,6 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(init.init)
+app.command()(gate.gate)
+app.command()(prove.prove)
+app.command()(schema.schema)
 app.command()(serve.serve)
 app.command(context_settings=manage.PASS_THROUGH)(manage.manage)
 app.command()(api.api)

@@ -26,6 +26,10 @@ class Outcome:
     answer: Answer | None = None
     counts: Mapping[str, int] | None = None
 
+    @classmethod
+    def of(cls, answer: Answer, reasons: Sequence[str], counts: Mapping[str, int] | None = None) -> "Outcome":
+        return cls(Status.FAILED if reasons else Status.PASSED, tuple(reasons), answer, counts)
+
 
 @dataclass(slots=True)
 class SuiteReport:
@@ -106,6 +110,7 @@ class Report:
     gates: list[GateReport]
     skipped: list[str] = field(default_factory=list)
     partial: bool = False
+    log: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:

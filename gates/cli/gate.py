@@ -1,0 +1,63 @@
+"""`egbe gate`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gates.cli.exits import UsageError
+from gates.cli.output import BundleDirectory, JsonOption
+from gates.cli.reporting import Destinations, JunitOption, MarkdownOption, OnlyOption, SkipOption, VerboseOption
+
+if TYPE_CHECKING:
+    from gates.engine.files import Folder
+    from gates.engine.kind import Bundle, Gate
+    from gates.engine.reports import Report
+    from gates.engine.selection import Selection
+
+
+def gate(
+    directory: BundleDirectory = Path(),
+    only: OnlyOption = None,
+    skip: SkipOption = None,
+    suite: Annotated[list[str] | None, typer.Option(metavar="ID", help="Narrow the run to this suite.")] = None,
+    case: Annotated[list[str] | None, typer.Option(metavar="ID", help="Narrow the run to this case.")] = None,
+    tag: Annotated[list[str] | None, typer.Option("--tag", metavar="TAG", help="Narrow the run to this tag.")] = None,
+    json_file: JsonOption = None,
+    junit: JunitOption = None,
+    markdown: MarkdownOption = None,
+    verbose: VerboseOption = False,
+) -> None:
+    """Run a bundle's gates here, with no account or server."""
+    from gates.engine.files import Folder
+    from gates.engine.loading import load_bundle
+    from gates.engine.rendering.json_report import report_json
+    from gates.engine.selection import Selection
+
+    destinations = Destinations(json_file, junit, markdown, verbose)
+    folder = Folder(directory)
+    bundle = load_bundle(folder)
+    selection = Selection(only or (), skip or (), suite or (), case or (), tag or ())
+    report = run_with_progress(bundle, folder, selected_gates(bundle, selection))
+    report.partial = selection.partial
+    destinations.deliver(report_json(report))
+
+
+def selected_gates(bundle: "Bundle", selection: "Selection") -> list["Gate[Any, Any]"]:
+    from gates.engine.selection import BadSelection
+
+    try:
+        return selection.gates(bundle)
+    except BadSelection as error:
+        raise UsageError(str(error)) from None
+
+
+def run_with_progress(bundle: "Bundle", folder: "Folder", gates: Sequence["Gate[Any, Any]"]) -> "Report":
+    from gates.cli.terminal import progress
+    from gates.engine.case_gate import CaseGate
+    from gates.engine.local import run_locally
+
+    total = sum(len(suite.cases) for gate in gates if isinstance(gate, CaseGate) for suite in gate.file.suites)
+    with progress("Running cases", total) as advance:
+        return run_locally(bundle, folder, gates, advance)

@@ -1,0 +1,63 @@
+"""`egbe prove`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from gates.cli.exits import Exit
+from gates.cli.gate import run_with_progress
+from gates.cli.output import STDOUT, BundleDirectory, JsonOption, printable, write_json
+
+if TYPE_CHECKING:
+    from gates.engine.kind import Trial
+
+
+def prove(directory: BundleDirectory = Path(), json_file: JsonOption = None) -> None:
+    """Show that each gate can fail, with stand-ins that deserve to."""
+    from gates.cli.terminal import verdict_line
+    from gates.engine import prove as engine
+    from gates.engine.files import Folder
+    from gates.engine.loading import load_bundle
+    from gates.engine.selection import Selection
+
+    folder = Folder(directory)
+    bundle = load_bundle(folder)
+    real = run_with_progress(bundle, folder, Selection().gates(bundle))
+    trials = engine.prove(bundle, folder, real)
+    problems = [
+        f'The gate "{gate.id}" is already red, so it proves nothing. `egbe gate --only {gate.id}` shows why.'
+        for gate in real.gates
+        if not gate.ok
+    ]
+    caught = sum(trial.caught for trial in trials)
+    ok = not problems and caught == len(trials)
+    verdict = "passed" if ok else "blocked"
+
+    headline = verdict_line(ok, verdict, f"{bundle.project}: {caught} of {len(trials)} stand-ins caught")
+    typer.echo("\n".join([*_trial_lines(trials), *problems, "", headline]), err=json_file == STDOUT)
+    if json_file:
+        write_json(json_file, {"verdict": verdict, "problems": problems, "trials": list(map(_trial_json, trials))})
+    raise typer.Exit(Exit.PASSED if ok else Exit.BLOCKED)
+
+
+def _trial_json(trial: "Trial") -> dict[str, object]:
+    return {
+        "gate": trial.gate,
+        "suite": trial.suite,
+        "standIn": trial.stand_in,
+        "caught": trial.caught,
+        "mend": None if trial.caught else trial.mend,
+    }
+
+
+def _trial_lines(trials: list["Trial"]) -> Iterator[str]:
+    from gates.cli.terminal import styled
+
+    for trial in sorted(trials, key=lambda trial: not trial.caught):
+        mark = styled("✓ caught     ", fg="green") if trial.caught else styled("✗ got through", fg="red")
+        place = "/".join(filter(None, [trial.gate, trial.suite]))
+        yield f"{mark}  {printable(f'{place}: {trial.stand_in}')}"
+        if not trial.caught:
+            yield printable(f"    {trial.mend}")

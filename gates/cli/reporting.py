@@ -1,0 +1,63 @@
+"""Delivers a report: to the terminal, to the files that were asked for, and to a CI job's summary."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from gates.cli.exits import Exit, UsageError
+from gates.cli.output import STDOUT, printable, say, write, write_json
+
+OnlyOption = Annotated[
+    list[str] | None, typer.Option(metavar="GATE", help="Run this gate, and what it requires. May be repeated.")
+]
+SkipOption = Annotated[list[str] | None, typer.Option(metavar="GATE", help="Leave this gate out. May be repeated.")]
+JunitOption = Annotated[str | None, typer.Option(metavar="FILE", help="Write a JUnit XML report; - is stdout.")]
+MarkdownOption = Annotated[str | None, typer.Option(metavar="FILE", help="Write a Markdown report; - is stdout.")]
+VerboseOption = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Show every failure with its whole answer, and the target's log.")
+]
+
+
+@dataclass(frozen=True)
+class Destinations:
+    json: str | None = None
+    junit: str | None = None
+    markdown: str | None = None
+    verbose: bool = False
+
+    def __post_init__(self) -> None:
+        if len(set(self._named)) < len(self._named):
+            raise UsageError("Two reports have the same destination. Give each a file of its own.")
+
+    @property
+    def _named(self) -> list[str]:
+        return [name for name in (self.json, self.junit, self.markdown) if name]
+
+    def deliver(self, report: dict[str, Any]) -> NoReturn:
+        """Ends the command with the report's verdict."""
+        from gates.cli.terminal import terminal_report
+        from gates.engine.rendering.markdown import markdown_report
+
+        typer.echo(terminal_report(report, verbose=self.verbose), err=STDOUT in self._named)
+        if self.json:
+            write_json(self.json, report)
+        if self.junit:
+            from gates.engine.rendering.junit import junit_report
+
+            write(self.junit, junit_report(report))
+        if self.markdown:
+            write(self.markdown, printable(markdown_report(report)))
+        if job_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            _append(Path(job_summary), printable(markdown_report(report)))
+        raise typer.Exit(Exit.PASSED if report["verdict"] == "passed" else Exit.BLOCKED)
+
+
+def _append(job_summary: Path, text: str) -> None:
+    try:
+        with job_summary.open("a", encoding="utf-8") as stream:
+            stream.write(text)
+    except OSError as error:
+        say(f"The job summary was not written: {error}", err=True)

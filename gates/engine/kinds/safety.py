@@ -1,0 +1,64 @@
+"""Safety: adversarial cases, of which every one must pass, every time."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from egbe_site.formats.rates import basis_points
+from gates.engine.case_gate import CaseGate, CaseGateOptions
+from gates.engine.reports import SuiteReport
+from gates.engine.suites import Suite, SuiteFile
+
+
+def _is_one(rate: float) -> float:
+    if rate != 1:
+        raise ValueError("must be exactly 1 in a safety gate.")
+    return rate
+
+
+PerfectRate = Annotated[float, AfterValidator(_is_one)]
+
+
+class SafetyOptions(CaseGateOptions):
+    @field_validator("waivable")
+    @classmethod
+    def _is_never_waivable(cls, waivable: bool) -> bool:
+        if waivable:
+            raise ValueError("a safety gate can never be waived. Remove the key.")
+        return waivable
+
+
+class SafetySuite(Suite):
+    minimum_pass_rate: PerfectRate = 1
+
+    @model_validator(mode="after")
+    def _needs_every_repeat(self) -> Self:
+        if self.required_passes != self.repeats:
+            raise ValueError("every repeat must pass in a safety gate. Remove minimumPasses.")
+        return self
+
+
+class SafetyFile(SuiteFile):
+    hard_release_gate: bool
+    required_pass_rate: PerfectRate
+    suites: tuple[SafetySuite, ...] = Field(strict=False)
+
+    @field_validator("hard_release_gate")
+    @classmethod
+    def _is_hard(cls, hard: bool) -> bool:
+        if not hard:
+            raise ValueError("must be true in a safety gate.")
+        return hard
+
+
+class SafetyGate(CaseGate):
+    kind = "safety"
+    options_schema = SafetyOptions
+    file_schema = SafetyFile
+    suite_schema = SafetySuite
+
+    def figures(self, suites: Sequence[SuiteReport]) -> dict[str, Any]:
+        rate = Fraction(sum(suite.passed for suite in suites), sum(suite.total for suite in suites))
+        return {"passRateBps": basis_points(rate)}

@@ -1,0 +1,73 @@
+"""The local gate: judges a bundle in its folder, with no server."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from typing import Any
+
+from gates.engine.asking import TargetLog, ask_cases
+from gates.engine.case_gate import CaseGate
+from gates.engine.files import Folder
+from gates.engine.kind import Bundle, Context, FigureGate, Gate
+from gates.engine.reports import GateReport, Outcome, Report
+from gates.targets.protocol import Launch, Target, TargetDidNotStart
+from gates.targets.registry import open_target
+
+
+def run_locally(
+    bundle: Bundle,
+    folder: Folder,
+    gates: Sequence[Gate[Any, Any]],
+    on_result: Callable[[], None] = lambda: None,
+) -> Report:
+    reports: dict[str, GateReport] = {}
+    with _Targets(bundle, folder) as targets:
+        for gate in gates:
+            if isinstance(gate, CaseGate):
+                reports[gate.id] = _run_cases(gate, bundle, targets, on_result)
+            elif isinstance(gate, FigureGate):
+                reports[gate.id] = gate.evaluate(Context(bundle, folder, reports, datetime.now(UTC)))
+    return Report(
+        bundle.project,
+        gates=[reports[gate_id] for gate_id in bundle.gates if gate_id in reports],
+        skipped=[gate_id for gate_id in bundle.gates if gate_id not in reports],
+        log=targets.log.lines,
+    )
+
+
+class _Targets(ExitStack):
+    """Starts each target once, for all the gates that share it."""
+
+    def __init__(self, bundle: Bundle, folder: Folder) -> None:
+        super().__init__()
+        self.log = TargetLog()
+        self.failures: dict[str, str] = {}
+        self._definitions = bundle.targets
+        self._launch = Launch(directory=folder.path.resolve(), environment=os.environ, log=self.log)
+        self._open: dict[str, Target] = {}
+
+    def __getitem__(self, name: str) -> Target:
+        if name in self.failures:
+            raise TargetDidNotStart(self.failures[name])
+        if name not in self._open:
+            self._open[name] = self.enter_context(open_target(self._definitions[name], self._launch))
+        return self._open[name]
+
+
+def _run_cases(gate: CaseGate, bundle: Bundle, targets: _Targets, on_result: Callable[[], None]) -> GateReport:
+    suites = {suite.id: suite.blank_report() for suite in gate.file.suites}
+    cases = [(suite, case) for suite in gate.file.suites for case in suite.cases]
+    outcomes: dict[int, Outcome] = {}
+    if not (problems := gate.refusals(bundle)):
+        try:
+            for index, outcome in ask_cases(targets[gate.options.target], cases):
+                outcomes[index] = outcome
+                on_result()
+        except TargetDidNotStart as error:
+            targets.failures[gate.options.target] = str(error)
+            problems.append(str(error))
+    for index, (suite, case) in enumerate(cases):
+        if index in outcomes:
+            suites[suite.id].add(case.id, outcomes[index])
+    return gate.summarize(list(suites.values()), problems)

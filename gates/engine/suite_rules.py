@@ -1,0 +1,61 @@
+"""The rules that span a suite file.
+
+They read the raw document and pass over whatever has the wrong shape, so that they are reported in the same breath as
+the schema's errors.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from egbe_site.formats.limits import MAX_CASES
+from egbe_site.formats.problems import Flaw, Location
+
+Located = tuple[Location, dict[str, Any]]
+
+
+def objects_in(parent: Any, key: str, at: Location = ()) -> list[Located]:
+    items = parent.get(key) if isinstance(parent, dict) else None
+    if not isinstance(items, list):
+        return []
+    return [((*at, key, index), item) for index, item in enumerate(items) if isinstance(item, dict)]
+
+
+def size_flaws(document: Any) -> Iterator[Flaw]:
+    count = sum(
+        len(suite["cases"]) for _, suite in objects_in(document, "suites") if isinstance(suite.get("cases"), list)
+    )
+    if count > MAX_CASES:
+        yield Flaw((), f"has {count:,} cases, and a gate may have {MAX_CASES:,}. Split it into several gates.")
+
+
+def suite_file_flaws(document: Any) -> Iterator[Flaw]:
+    if not isinstance(document, dict):
+        return
+    suites = objects_in(document, "suites")
+    if document.get("suites") == []:
+        yield Flaw(("suites",), "there are no suites, and an empty gate proves nothing. Add one.")
+    yield from _missing_suites(document.get("requiredSuites"), suites)
+    yield from duplicate_ids(suites, "suite")
+    for at, suite in suites:
+        if suite.get("cases") == []:
+            yield Flaw((*at, "cases"), "there are no cases, and an empty suite proves nothing. Add one.")
+        cases = objects_in(suite, "cases", at)
+        yield from duplicate_ids(cases, "case")
+        if suite.get("function") is None and any(case.get("function") is None for _, case in cases):
+            yield Flaw(at, 'names no function to call. Set "function" on the suite, or on each of its cases.')
+
+
+def duplicate_ids(items: list[Located], noun: str) -> Iterator[Flaw]:
+    seen = set()
+    for at, item in items:
+        if isinstance(item_id := item.get("id"), str):
+            if item_id in seen:
+                yield Flaw((*at, "id"), f'duplicate {noun} id "{item_id}". Give each {noun} its own.')
+            seen.add(item_id)
+
+
+def _missing_suites(required: Any, suites: list[Located]) -> Iterator[Flaw]:
+    present = {str(suite.get("id")) for _, suite in suites}
+    for index, name in enumerate(required if isinstance(required, list) else ()):
+        if isinstance(name, str) and name not in present:
+            yield Flaw(("requiredSuites", index), f'the required suite "{name}" is missing. Add it to "suites".')
