@@ -5,9 +5,11 @@ Colours are written as CSS variables, which chart.js resolves for the reader's c
 
 import html
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import groupby
 from typing import Any
 
 import plotly.graph_objects as go
@@ -20,7 +22,7 @@ Value = Fraction | float | None
 SERIES_COLORS = [f"var(--series-{number})" for number in range(1, 7)]
 LINE_SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon"]
 BREACH_COLOR = "var(--bad-solid)"
-MOST_TICKS = 8
+MOST_TICKS = 6
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Limit:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Chart:
+class Chart(ABC):
     """The data of a chart. Its subclasses say how it is drawn."""
 
     label_title: str
@@ -74,8 +76,8 @@ class Chart:
             traces.append(self._limit_line(self.limit))
         return dict(go.Figure(traces, self._layout()).to_plotly_json())
 
-    def _trace(self, series: Series, index: int) -> go.Scatter | go.Bar:
-        raise NotImplementedError
+    @abstractmethod
+    def _trace(self, series: Series, index: int) -> go.Scatter | go.Bar: ...
 
     def _points(self, positions: Sequence[float], values: Sequence[Value]) -> dict[str, Any]:
         return {"x": list(positions), "y": self._plotted(values)}
@@ -107,12 +109,20 @@ class Chart:
         ]
 
     def _limit_line(self, limit: Limit) -> go.Scatter:
-        edges = [position + side for position in range(len(self.labels)) for side in (-0.5, 0.5)]
+        """One stretch of line for each run of labels that share a limit."""
+        positions: list[float] = []
+        values: list[Value] = []
+        start = 0
+        for value, run in groupby(self._limits):
+            end = start + len(list(run))
+            positions += [start - 0.5, end - 0.5, end - 0.5]
+            values += [value, value, None]
+            start = end
         return go.Scatter(
-            **self._points(edges, [value for value in self._limits for _ in range(2)]),
+            **self._points(positions, values),
             name=_text(limit.name, 28),
             mode="lines",
-            line={"color": "var(--ink)", "width": 1.25, "dash": "4px,3px"},
+            line={"color": "var(--ink)", "width": 1.5, "dash": "4px,3px"},
             hoverinfo="skip",
         )
 
@@ -148,8 +158,8 @@ class Chart:
             "legend": {
                 "orientation": "h",
                 "traceorder": "normal",
-                "xref": "container",
-                "x": 0,
+                "xanchor": "right",
+                "x": 1,
                 "yanchor": "bottom",
                 "y": 1.03,
             },
@@ -211,7 +221,13 @@ class BarChart(Chart):
         breaches = self._breaches(series)
         marker = {
             "color": [BREACH_COLOR if breach else SERIES_COLORS[index % len(SERIES_COLORS)] for breach in breaches],
-            "pattern": {"shape": ["/" if breach else "" for breach in breaches], "fillmode": "overlay", "size": 6},
+            "opacity": 0.8,
+            "pattern": {
+                "shape": ["/" if breach else "" for breach in breaches],
+                "fillmode": "overlay",
+                "fgcolor": "var(--surface)",
+                "size": 6,
+            },
         }
         return go.Bar(**self._series_fields(series), orientation="h", marker=marker)
 
@@ -219,7 +235,7 @@ class BarChart(Chart):
         count = len(self.labels)
         return super()._layout() | {
             "height": 100 + count * (12 + 14 * len(self.series)),
-            "bargap": 0.45,
+            "bargap": 0.55,
             "barcornerradius": 3,
             "xaxis": self._value_axis() | ({"range": [0, 1.01]} if self.unit == RATE else {}),
             "yaxis": self._label_axis(most_ticks=max(count, 1)) | {"range": [count - 0.5, -0.5]},

@@ -2,7 +2,7 @@
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.method !== "post") return;
+  if (!form.matches("[method=post]")) return;
   const question = form.dataset.confirm;
   if (form.ariaBusy === "true" || (question && !confirm(question))) {
     event.preventDefault();
