@@ -222,12 +222,7 @@ class BarChart(Chart):
         marker = {
             "color": [BREACH_COLOR if breach else SERIES_COLORS[index % len(SERIES_COLORS)] for breach in breaches],
             "opacity": 0.8,
-            "pattern": {
-                "shape": ["/" if breach else "" for breach in breaches],
-                "fillmode": "overlay",
-                "fgcolor": "var(--surface)",
-                "size": 6,
-            },
+            "pattern": {"shape": ["/" if breach else "" for breach in breaches], "solidity": 0.75, "size": 6},
         }
         return go.Bar(**self._series_fields(series), orientation="h", marker=marker)
 
