@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from egbe_site.formats.parsing import nesting_exceeds
 from egbe_site.formats.limits import MAX_ANSWER_BYTES, MAX_NESTING, MEGABYTE
+from egbe_site.formats.parsing import nesting_exceeds
 from gates.targets.protocol import Answer
 
 # JSON escapes can spell one byte with six, so more than the limit is read before an answer is refused unparsed.

@@ -11,6 +11,7 @@ import os
 import sys
 import threading
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import PathFinder
 
@@ -85,6 +86,12 @@ def describe(error: BaseException) -> str:
     return "".join(standard("traceback").format_exception_only(error)).strip()
 
 
+def run_loop(run: Callable[[], object]) -> None:
+    """sys.exit in any task breaks out of the event loop. Whoever awaits that task gets it once the loop resumes."""
+    with suppress(SystemExit, KeyboardInterrupt):
+        run()
+
+
 class Host:
     """Worker threads take turns at reading a question. Awaitables share one event loop in the main thread."""
 
@@ -105,10 +112,7 @@ class Host:
             threading.Thread(target=self._work).start()
         self._wake_main.wait()
         while self._loop and not self._finished:
-            try:
-                self._loop.run_forever()
-            except (SystemExit, KeyboardInterrupt):
-                continue  # A task raised it, and whoever awaits that task gets it too.
+            run_loop(self._loop.run_forever)
 
     def _work(self) -> None:
         while line := self._next_line():
@@ -147,7 +151,10 @@ class Host:
         with self._making_loop:
             loop = self._loop = self._loop or asyncio.new_event_loop()
         if threading.current_thread() is threading.main_thread():
-            return loop.run_until_complete(awaitable)
+            task = asyncio.ensure_future(awaitable, loop=loop)
+            while not task.done():
+                run_loop(lambda: loop.run_until_complete(task))
+            return task.result()
 
         async def as_coroutine() -> Any:
             return await awaitable
