@@ -20,7 +20,7 @@ from egbe_site.ui import figures
 Value = Fraction | float | None
 
 SERIES_COLORS = [f"var(--series-{number})" for number in range(1, 7)]
-LINE_SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon"]
+LINE_SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "hexagon"]
 BREACH_COLOR = "var(--bad-solid)"
 MOST_TICKS = 6
 
@@ -137,12 +137,12 @@ class Chart(ABC):
         }
 
     def _value_axis(self) -> dict[str, Any]:
-        return _axis(self.value_title) | {"tickformat": self.unit.tick_format, "rangemode": "tozero", "nticks": 6}
+        return _axis(self.value_title) | {"tickformat": self.unit.tick_format, "rangemode": "tozero"}
 
     def _layout(self) -> dict[str, Any]:
         return {
             "template": "none",
-            "height": 280,
+            "height": 260,
             "margin": {"l": 8, "r": 16, "t": 8, "b": 8},
             "font": {"family": "var(--font)", "size": 12, "color": "var(--muted)"},
             "paper_bgcolor": "rgba(0,0,0,0)",
@@ -154,15 +154,7 @@ class Chart(ABC):
                 "bordercolor": "var(--line-strong)",
                 "font": {"family": "var(--font)", "color": "var(--ink)"},
             },
-            "showlegend": True,
-            "legend": {
-                "orientation": "h",
-                "traceorder": "normal",
-                "xanchor": "right",
-                "x": 1,
-                "yanchor": "bottom",
-                "y": 1.03,
-            },
+            "showlegend": False,  # The component writes one that wraps; Plotly's crowds out the plot on a phone.
             "dragmode": False,
             "xaxis": self._label_axis(),
             "yaxis": self._value_axis(),
@@ -229,7 +221,7 @@ class BarChart(Chart):
     def _layout(self) -> dict[str, Any]:
         count = len(self.labels)
         return super()._layout() | {
-            "height": 100 + count * (12 + 14 * len(self.series)),
+            "height": 64 + count * (12 + 14 * len(self.series)),
             "bargap": 0.55,
             "barcornerradius": 3,
             "xaxis": self._value_axis() | ({"range": [0, 1.01]} if self.unit == RATE else {}),
