@@ -6,7 +6,7 @@ import sys
 import typer
 
 from egbe_site.formats.problems import InvalidInput
-from gates.cli import api, gate, init, manage, prove, schema, serve
+from gates.cli import api, gate, init, manage, prove, schema, serve, simulate
 from gates.cli.exits import CommandFailed, Exit
 from gates.cli.output import say
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command()(init.init)
 app.command()(gate.gate)
 app.command()(prove.prove)
+app.command()(simulate.simulate)
 app.command()(schema.schema)
 app.command()(serve.serve)
 app.command(context_settings=manage.PASS_THROUGH)(manage.manage)
