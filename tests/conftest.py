@@ -1,11 +1,11 @@
 from hypothesis import settings
 
 pytest_plugins = [
+    "tests.support.programs",  # First, because the others import it.
     "tests.support.backends",
     "tests.support.browser",
     "tests.support.cli",
     "tests.support.members",
-    "tests.support.programs",
     "tests.support.server",
 ]
 

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from egbe_site.formats.problems import InvalidInput
-from gates.cli import api, gate, init, manage, prove, schema, serve, simulate
+from gates.cli import admin, api, gate, init, manage, prove, schema, serve, simulate
 from gates.cli.exits import CommandFailed, Exit
 from gates.cli.output import say
 
@@ -23,6 +23,7 @@ app.command()(prove.prove)
 app.command()(simulate.simulate)
 app.command()(schema.schema)
 app.command()(serve.serve)
+app.add_typer(admin.app, name="admin")
 app.command(context_settings=manage.PASS_THROUGH)(manage.manage)
 app.command()(api.api)
 

@@ -48,7 +48,7 @@ def serve(
         mains[Part.SCHEDULER] = processes.run_scheduler
 
     with database_errors():
-        how_to_sign_in = _prepare(url, demo=demo)
+        ways_in = _prepare(url, demo=demo)
     wait_for = set(mains)
     if not health.broker_answers():
         say("The broker does not answer, so no work can start until it does. Check REDIS_URL.", err=True)
@@ -56,7 +56,7 @@ def serve(
             wait_for = {Part.WEB}
 
     headline = f"Egbe Gates is running at {url}" if url else f"The {only} is running."
-    greeting = "\n\n".join(filter(None, [headline, how_to_sign_in, "Press Ctrl-C to stop."]))
+    greeting = "\n\n".join(filter(None, [headline, *ways_in, "Press Ctrl-C to stop."]))
     try:
         supervisor.supervise(mains, wait_for=wait_for, on_ready=partial(say, greeting))
     except supervisor.ProcessEnded as ended:
@@ -88,16 +88,22 @@ def _url(host: str, listener: "socket") -> str:
     return f"http://{name}:{listener.getsockname()[1]}"
 
 
-def _prepare(url: str | None, *, demo: bool) -> str:
-    """Migrate, and return how to sign in, where that is news."""
+def _prepare(url: str | None, *, demo: bool) -> list[str]:
+    """Migrate, and return the ways to sign in that the operator needs to be told."""
+    from django.conf import settings
     from django.core.management import call_command
 
+    from egbe_site.members.operator import issue_setup_link
     from egbe_site.operations import database
 
+    ways_in = []
     with database.setup_lock():
         database.migrate()
         if demo:
             say("Preparing the demo…")
             call_command("seed_demo", stdout=(printed := io.StringIO()))
-            return printed.getvalue().strip("\n")
-    return ""
+            ways_in.append(printed.getvalue().strip("\n"))
+        if url and (path := issue_setup_link()):
+            link = (settings.PUBLIC_URL or url) + path
+            ways_in.append(f"Create your own organization and its admin at this link, which works once:\n{link}")
+    return ways_in

@@ -1,0 +1,64 @@
+"""`egbe admin`: the operator's commands. They work on the database itself, whether or not a server is running."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from gates.cli.django_site import database_errors, load_django
+from gates.cli.exits import UsageError
+from gates.cli.output import say
+
+app = typer.Typer(help="Manage this machine's install.", no_args_is_help=True)
+
+Email = Annotated[str, typer.Argument(metavar="EMAIL")]
+Org = Annotated[str, typer.Option(metavar="SLUG", help="The organization's name in URLs.")]
+
+
+@app.command()
+def add_user(
+    email: Email,
+    org: Org,
+    role: Annotated[str, typer.Option(help="viewer, engineer, release_manager or admin.")],
+    key: Annotated[bool, typer.Option("--key", help="Also create an API key with all the role's scopes.")] = False,
+) -> None:
+    """Give a person a role, creating their account and the organization if need be. Prints JSON."""
+    with _install():
+        from egbe_site.members import operator
+
+        added = operator.add_user(email=email, org=org, role=role, with_key=key)
+        fields = {
+            "organization": added.membership.organization.slug,
+            "email": added.membership.name,
+            "password": added.password,
+            "apiKey": added.api_key,
+        }
+    say(json.dumps({name: value for name, value in fields.items() if value}))
+
+
+@app.command()
+def remove_user(email: Email, org: Org) -> None:
+    """Remove a person from an organization, and their API keys with them. Prints JSON."""
+    with _install():
+        from egbe_site.members import operator
+
+        operator.remove_user(email=email, org=org)
+    say(json.dumps({"organization": org.lower(), "email": email.lower(), "removed": True}))
+
+
+@contextmanager
+def _install() -> Iterator[None]:
+    """Load Django on an up-to-date database, and report a service's refusal as a usage error."""
+    load_django()
+    from egbe_site.errors import ServiceError
+    from egbe_site.operations import database
+
+    with database_errors():
+        with database.setup_lock():
+            database.migrate_if_behind()
+        try:
+            yield
+        except ServiceError as refusal:
+            raise UsageError(refusal.message) from refusal
