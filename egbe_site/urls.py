@@ -13,7 +13,12 @@ def pages(app: str) -> URLResolver:
 
 
 urlpatterns = [
+    path("", include("egbe_site.members.urls")),
     api("egbe_site.api"),
+    api("egbe_site.audit"),
+    pages("egbe_site.audit"),
+    api("egbe_site.members"),
+    pages("egbe_site.members"),
 ]
 
 handler400 = "egbe_site.error_views.bad_request"

@@ -34,6 +34,13 @@ class ApiKeyScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-c
 
 
 class RouteSchema(AutoSchema):
+    def get_operation(self, *args: Any, **kwargs: Any) -> dict[str, Any] | None:
+        # The generator learns a route's model from `get_queryset()`, which here needs an actor that it does not have.
+        serializer_class = getattr(self.view, "serializer_class", None)
+        if model := getattr(getattr(serializer_class, "Meta", None), "model", None):
+            vars(self.view)["queryset"] = model.objects.none()
+        return super().get_operation(*args, **kwargs)
+
     def get_description(self) -> str:
         """Use the route's own docstring, never that of a base class, and add who may call it."""
         handler = getattr(self.view, self.method.lower())

@@ -1,16 +1,34 @@
 """Fits django-allauth to an install that nobody joins uninvited."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from django.conf import settings
-from django.http import HttpRequest
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import reverse
+
+from egbe_site.audit import services as audit
+from egbe_site.organizations.access import Actor
+from egbe_site.organizations.models import User
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def set_password(self, user: User, password: str) -> None:
+        user.set_password(password)
+        with transaction.atomic():
+            user.save(update_fields=["password"])
+            for membership in user.memberships.all():
+                audit.record(Actor.of(membership), "member.password_changed", subject=membership)
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return reverse("home")
 
     def get_reset_password_from_key_url(self, key: str) -> str:
         user_id, _, token = key.partition("-")
@@ -23,3 +41,11 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
         """Count by account alone. allauth counts by Host header too, which the client chooses."""
         return str(credentials.get("email", "")).lower()
+
+
+def when_email_is_enabled(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    @wraps(view)
+    def guarded(request: HttpRequest) -> HttpResponse:
+        return view(request) if settings.EMAIL_ENABLED else render(request, "account/password_reset_no_email.html")
+
+    return guarded

@@ -66,7 +66,7 @@ class Page(View):
         return redirect(referrer if is_ours else self.actor.organization)
 
 
-class FormPage(Page, FormView[FormT]):
+class ServiceFormView(FormView[FormT]):
     """A form whose `submit` calls a service. A refusal is shown on the form, which keeps what was typed."""
 
     def submit(self, form: FormT) -> HttpResponse:
@@ -80,6 +80,10 @@ class FormPage(Page, FormView[FormT]):
         except ServiceError as error:
             form.add_error(None, error.message)
             return self.form_invalid(form)
+
+
+class FormPage(Page, ServiceFormView[FormT]):
+    """A page of an organization that is one such form."""
 
 
 def actor_context(request: HttpRequest) -> dict[str, Any]:

@@ -1,0 +1,25 @@
+from django.db.models import QuerySet
+
+from egbe_site.api.serializers import ModelSerializer
+from egbe_site.api.views import ListApiView
+from egbe_site.audit.filters import FactFilter
+from egbe_site.audit.models import Fact
+from egbe_site.organizations.roles import Permission
+
+
+class FactSerializer(ModelSerializer[Fact]):
+    class Meta:
+        model = Fact
+        fields = ["id", "at", "actor", "api_key", "action", "subject", "before", "after", "reason"]
+        read_only_fields = fields
+
+
+class AuditLog(ListApiView[Fact]):
+    """List who changed what."""
+
+    requires = Permission.VIEW
+    serializer_class = FactSerializer
+    filterset_class = FactFilter
+
+    def get_queryset(self) -> QuerySet[Fact]:
+        return self.actor.organization.facts.all()

@@ -1,0 +1,62 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth.password_validation import validate_password
+from django.utils.text import slugify
+
+from egbe_site.organizations.roles import Role, Scope, scopes_of
+
+ROLE_CHOICES = [
+    (Role.VIEWER, "Viewer: sees releases, runs, budgets and the audit log"),
+    (Role.ENGINEER, "Engineer: also pushes bundles, starts runs and sees logged prompts"),
+    (Role.RELEASE_MANAGER, "Release manager: also approves, waives and signs off, but sees no prompts"),
+    (Role.ADMIN, "Admin: does all of that, and manages budgets and members"),
+]
+
+
+def role_field() -> forms.ChoiceField:
+    return forms.ChoiceField(choices=ROLE_CHOICES, initial=Role.ENGINEER, widget=forms.RadioSelect)
+
+
+def new_password_field() -> forms.CharField:
+    return forms.CharField(
+        strip=False,
+        validators=[validate_password],
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="At least 10 characters.",
+    )
+
+
+class InvitationForm(forms.Form):
+    email = forms.EmailField(max_length=254)
+    role = role_field()
+
+
+class ServiceAccountForm(forms.Form):
+    name = forms.SlugField(max_length=50, help_text="Letters, digits, - and _, such as github-actions.")
+    role = role_field()
+
+
+class KeyForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="Where it will be used, such as “laptop” or “deploy pipeline”.")
+
+    def __init__(self, *, role: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.fields["scopes"] = forms.MultipleChoiceField(
+            choices=[(scope, f"{scope.label} ({scope.value})") for scope in scopes_of(role)],
+            initial=[scope for scope in scopes_of(role) if scope in (Scope.EVAL_READ, Scope.RUNS_WRITE)],
+            widget=forms.CheckboxSelectMultiple,
+        )
+
+
+class NewAccountForm(forms.Form):
+    password = new_password_field()
+
+
+class SetupForm(forms.Form):
+    name = forms.CharField(label="Organization", max_length=50, help_text="Your team or company.")
+    email = forms.EmailField(max_length=254, help_text="You will be its first admin.")
+    password = new_password_field()
+
+    def slug(self) -> str:
+        return slugify(self.cleaned_data["name"])[:50] or "main"
