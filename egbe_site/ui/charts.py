@@ -233,6 +233,7 @@ def _axis(title: str) -> dict[str, Any]:
     return {
         "title": {"text": _text(title, 60), "font": {"size": 12}, "standoff": 10},
         "automargin": True,
+        "autotickangles": [0, -45],
         "fixedrange": True,
         "gridcolor": "var(--line)",
         "ticklabelstandoff": 6,

@@ -15,7 +15,7 @@ from egbe_site.formats.storable import storable
 
 MISSING = "—"
 # What a template holds for an unknown value: None, or "" when the variable is not there at all.
-ABSENT = (None, "")
+ABSENT: tuple[object, ...] = (None, "")
 
 
 def number(value: float | None) -> str:
