@@ -28,6 +28,7 @@ class Page(View):
     """
 
     requires: ClassVar[Requirement]
+    http_method_names = ["get", "head", "post"]
     actor: Actor
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
@@ -38,7 +39,7 @@ class Page(View):
         vars(request)["actor"] = self.actor
 
         method = request.method or ""
-        if method == "OPTIONS" or not hasattr(self, method.lower()):
+        if method.lower() not in self.http_method_names or not hasattr(self, method.lower()):
             return self.http_method_not_allowed(request)
         try:
             self.actor.require_declared(self, method)
