@@ -84,10 +84,7 @@ def _parse(source: Source) -> Any:
         raise Unreadable("not UTF-8 text. Save the file as UTF-8.", line) from None
     except RecursionError:
         raise TooDeep from None
-    except (
-        ValueError,
-        LookupError,
-    ) as error:  # A number of thousands of digits, or a value that contradicts its YAML tag.
+    except (ValueError, LookupError) as error:  # Thousands of digits, or a value that contradicts its YAML tag.
         raise Unreadable(f"a value cannot be read: {error}.") from None
     if nesting_exceeds(document):
         raise TooDeep

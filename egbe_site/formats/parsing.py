@@ -2,11 +2,14 @@
 
 import json
 import math
+import re
 import tomllib
 from collections import Counter
 from typing import Any
 
 from egbe_site.formats.limits import MAX_NESTING
+
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
 
 
 class Unreadable(Exception):
@@ -18,6 +21,10 @@ class Unreadable(Exception):
 class TooDeep(Unreadable):
     def __init__(self, line: int | None = None) -> None:
         super().__init__(f"nested more than {MAX_NESTING} levels deep. Flatten it.", line)
+
+
+class _NotFinite(Exception):
+    pass
 
 
 def nesting_exceeds(value: Any) -> bool:
@@ -39,6 +46,11 @@ def parse_json(text: str) -> Any:
         return json.loads(text, object_pairs_hook=_unique_keys, parse_float=_finite, parse_constant=_finite)
     except json.JSONDecodeError as error:
         raise Unreadable(f"not valid JSON: {error.msg} (column {error.colno}).", error.lineno) from None
+    except _NotFinite as error:
+        [token] = error.args
+        outside_strings = (found for found in re.finditer(rf"{_STRING}|{re.escape(token)}", text) if found[0] == token)
+        line = text.count("\n", 0, next(outside_strings).start()) + 1
+        raise Unreadable(f"{token[:40]} is not a JSON number. Write a finite number, or quote it.", line) from None
 
 
 def parse_toml(text: str) -> Any:
@@ -59,5 +71,5 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
-        raise Unreadable(f"{text} is not a JSON number. Write a finite number, or quote it.")
+        raise _NotFinite(text)
     return number

@@ -28,8 +28,13 @@ class _JsonConstructor(SafeConstructor):
             raise Unreadable(f"{node.value} is not a JSON number. Put it in quotes.", node.start_mark.line + 1)
         return number
 
+    def construct_printable_int(self, node: Any) -> int:
+        # Python reads hexadecimal of any length, and then refuses to write the number as JSON.
+        return int(str(self.construct_yaml_int(node)))
+
 
 _JsonConstructor.add_constructor(_TAG + "float", _JsonConstructor.construct_finite)
+_JsonConstructor.add_constructor(_TAG + "int", _JsonConstructor.construct_printable_int)
 for _name in ("timestamp", "value"):  # In YAML 1.2, 2026-01-31 and = are text.
     _JsonConstructor.add_constructor(_TAG + _name, SafeConstructor.construct_yaml_str)
 for _name in ("binary", "omap", "pairs", "set"):

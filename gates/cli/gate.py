@@ -1,13 +1,13 @@
 """`egbe gate`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gates.cli.exits import UsageError
-from gates.cli.output import BundleDirectory, JsonOption
+from gates.cli.output import BundleDirectory, JsonOption, refuse_to_overwrite
 from gates.cli.reporting import Destinations, JunitOption, MarkdownOption, OnlyOption, SkipOption, VerboseOption
 
 if TYPE_CHECKING:
@@ -31,17 +31,26 @@ def gate(
 ) -> None:
     """Run a bundle's gates here, with no account or server."""
     from gates.engine.files import Folder
-    from gates.engine.loading import load_bundle
     from gates.engine.rendering.json_report import report_json
     from gates.engine.selection import Selection
 
     destinations = Destinations(json_file, junit, markdown, verbose)
     folder = Folder(directory)
-    bundle = load_bundle(folder)
+    bundle = load_for_reports(folder, destinations.named)
     selection = Selection(only or (), skip or (), suite or (), case or (), tag or ())
     report = run_with_progress(bundle, folder, selected_gates(bundle, selection))
     report.partial = selection.partial
     destinations.deliver(report_json(report))
+
+
+def load_for_reports(folder: "Folder", destinations: Iterable[str | None]) -> "Bundle":
+    from gates.engine.loading import definition_files, evidence_files, load_bundle
+
+    bundle = load_bundle(folder)
+    refuse_to_overwrite(
+        destinations, (folder.path / name for name in definition_files(bundle) + evidence_files(bundle))
+    )
+    return bundle
 
 
 def selected_gates(bundle: "Bundle", selection: "Selection") -> list["Gate[Any, Any]"]:

@@ -1,8 +1,10 @@
 """Where a command's output goes, and how users' text stays text on a terminal."""
 
 import json
+import os
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,7 +29,20 @@ def printable(text: str) -> str:
 
 
 def say(text: str = "", *, err: bool = False) -> None:
-    typer.echo(printable(text), err=err)
+    show(printable(text), err=err)
+
+
+def show(styled_text: str, *, err: bool = False) -> None:
+    """For text that is already printable. What the terminal's encoding lacks, such as a tick, becomes "?"."""
+    encoding = (sys.stderr if err else sys.stdout).encoding
+    typer.echo(styled_text.encode(encoding, errors="replace").decode(encoding), err=err)
+
+
+def refuse_to_overwrite(destinations: Iterable[str | None], sources: Iterable[Path]) -> None:
+    taken = set(map(os.path.realpath, sources))
+    for destination in destinations:
+        if destination and destination != STDOUT and os.path.realpath(destination) in taken:
+            raise UsageError(f"{destination} is a file of the bundle, and the report would replace it. Name another.")
 
 
 def write(destination: str, text: str) -> None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from gates.cli.exits import Exit
-from gates.cli.gate import run_with_progress
-from gates.cli.output import STDOUT, BundleDirectory, JsonOption, printable, write_json
+from gates.cli.gate import load_for_reports, run_with_progress
+from gates.cli.output import STDOUT, BundleDirectory, JsonOption, printable, show, write_json
 
 if TYPE_CHECKING:
     from gates.engine.kind import Trial
@@ -19,11 +19,10 @@ def prove(directory: BundleDirectory = Path(), json_file: JsonOption = None) -> 
     from gates.cli.terminal import verdict_line
     from gates.engine import prove as engine
     from gates.engine.files import Folder
-    from gates.engine.loading import load_bundle
     from gates.engine.selection import Selection
 
     folder = Folder(directory)
-    bundle = load_bundle(folder)
+    bundle = load_for_reports(folder, [json_file])
     real = run_with_progress(bundle, folder, Selection().gates(bundle))
     trials = engine.prove(bundle, folder, real)
     problems = [
@@ -36,8 +35,8 @@ def prove(directory: BundleDirectory = Path(), json_file: JsonOption = None) -> 
     verdict = "passed" if ok else "blocked"
 
     headline = verdict_line(ok, verdict, f"{bundle.project}: {caught} of {len(trials)} stand-ins caught")
-    typer.echo("\n".join([*_trial_lines(trials), *problems, "", headline]), err=json_file == STDOUT)
-    if json_file:
+    show("\n".join([*_trial_lines(trials), *problems, "", headline]), err=json_file == STDOUT)
+    if json_file is not None:
         write_json(json_file, {"verdict": verdict, "problems": problems, "trials": list(map(_trial_json, trials))})
     raise typer.Exit(Exit.PASSED if ok else Exit.BLOCKED)
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from gates.cli.exits import Exit, UsageError
-from gates.cli.output import STDOUT, printable, say, write, write_json
+from gates.cli.output import STDOUT, printable, say, show, write, write_json
 
 OnlyOption = Annotated[
     list[str] | None, typer.Option(metavar="GATE", help="Run this gate, and what it requires. May be repeated.")
@@ -29,19 +29,21 @@ class Destinations:
     verbose: bool = False
 
     def __post_init__(self) -> None:
-        if len(set(self._named)) < len(self._named):
+        if "" in self.named:
+            raise UsageError("A report's file name is empty. Name a file, or - for stdout.")
+        if len(set(map(os.path.realpath, self.named))) < len(self.named):
             raise UsageError("Two reports have the same destination. Give each a file of its own.")
 
     @property
-    def _named(self) -> list[str]:
-        return [name for name in (self.json, self.junit, self.markdown) if name]
+    def named(self) -> list[str]:
+        return [name for name in (self.json, self.junit, self.markdown) if name is not None]
 
     def deliver(self, report: dict[str, Any]) -> NoReturn:
         """Ends the command with the report's verdict."""
         from gates.cli.terminal import terminal_report
         from gates.engine.rendering.markdown import markdown_report
 
-        typer.echo(terminal_report(report, verbose=self.verbose), err=STDOUT in self._named)
+        show(terminal_report(report, verbose=self.verbose), err=STDOUT in self.named)
         if self.json:
             write_json(self.json, report)
         if self.junit:

@@ -11,9 +11,11 @@ import typer
 
 from gates.cli.output import printable
 from gates.engine.rendering import summary
+from gates.engine.rendering.figures import figure_lines
 from gates.engine.rendering.json_report import Json
 
 _MOST_FAILURES = 20
+_MOST_REASONS = 10
 
 
 @contextmanager
@@ -72,19 +74,20 @@ def _table(report: Json) -> Iterator[str]:
 
 def _figures(report: Json) -> Iterator[str]:
     for gate in report["gates"]:
-        if lines := summary.figure_lines(gate):
+        if lines := figure_lines(gate):
             yield styled(gate["id"], bold=True)
-            yield from (styled(f"  {line}", dim=True) for line in lines)
-    if any("MicroUsd" in name for gate in report["gates"] for name in gate["figures"]):
-        yield styled("Money figures are estimates from class rates.", dim=True)
+            yield from (printable(f"  {line}") for line in lines)
 
 
 def _failures(report: Json, verbose: bool) -> Iterator[str]:
     failures = list(summary.failures(report))
     shown = failures if verbose else failures[:_MOST_FAILURES]
     for name, case in shown:
-        yield f"{styled(case['status'], fg='red' if case['status'] == 'failed' else 'yellow')}  {styled(name, bold=True)}"
-        yield from (indent(printable(reason), "    ") for reason in case["reasons"])
+        colour = "red" if case["status"] == "failed" else "yellow"
+        yield f"{styled(case['status'], fg=colour)}  {styled(name, bold=True)}"
+        yield from map(_item, case["reasons"] if verbose else case["reasons"][:_MOST_REASONS])
+        if not verbose and (more := case["reasons"][_MOST_REASONS:]):
+            yield _item(f"and {len(more):,} more")
         if verbose and case["report"] is not None:
             answer = {"decision": case["decision"], "report": case["report"]}
             yield indent(printable(json.dumps(answer, indent=2, ensure_ascii=False)), "    ")
@@ -96,7 +99,12 @@ def _problems(report: Json) -> Iterator[str]:
     for gate in report["gates"]:
         if gate["problems"]:
             yield f"{styled('blocked', fg='red')}  {styled(gate['id'], bold=True)}"
-            yield from (indent(printable(problem), "    ") for problem in gate["problems"])
+            yield from map(_item, gate["problems"])
+
+
+def _item(text: str) -> str:
+    """Every line gets a mark, so that a target's text can pass neither for our verdict nor for a CI runner's command."""
+    return "  - " + "\n    | ".join(printable(text).splitlines())
 
 
 def _log(report: Json) -> Iterator[str]:

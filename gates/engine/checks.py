@@ -22,7 +22,7 @@ _WORDING = {
     "at_least": "to be at least",
     "at_most": "to be at most",
 }
-_PROJECTIONS = {"projection", "filter_projection", "value_projection"}
+_MOST_GROWTH = 1000
 _NULL = object()
 
 
@@ -56,8 +56,7 @@ class Check(Described):
                 return None if path.search(_nulls_marked(document)) is _NULL else f"expected {self}, found nothing"
         except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
             return f"expected {self}, but the path cannot be followed in this answer: {str(error)[:200]}"
-        nothing_projected = found == [] and path.parsed["type"] in _PROJECTIONS and self.operator != "equals"
-        if found is None or nothing_projected:
+        if found is None or (self.operator != "equals" and _is_hollow(found) and not _is_part(found, document)):
             return f"expected {self}, found nothing"
         return None if self._holds(found) else f"expected {self}, got {quoted(found)}"
 
@@ -80,9 +79,11 @@ class Check(Described):
     @classmethod
     def _is_jmespath(cls, path: str) -> str:
         try:
-            _compiled_path(path)
+            growth = _growth(_compiled_path(path).parsed)
         except (ValueError, RecursionError):
             raise ValueError(f'{quoted(path)} is not a JMESPath. Write one such as "report.reply".') from None
+        if growth > _MOST_GROWTH:
+            raise ValueError("builds too many lists and objects out of the answer. Split it into several checks.")
         return path
 
     @field_validator("matches")
@@ -111,6 +112,8 @@ class Check(Described):
             raise ValueError(f"a check takes exactly one of {operators}. Write a check for each.")
         if self.operator in ("contains", "matches") and self.operand == "":
             raise ValueError(f"an empty {self.operator} holds for any text. Say what the text must have.")
+        if self.operator == "not_contains" and self.operand is None:
+            raise ValueError("notContains is empty, and would check nothing. Say what must be absent.")
         return self
 
 
@@ -121,6 +124,24 @@ def _contains(found: Any, wanted: Any) -> bool | None:
     if isinstance(found, str) and isinstance(wanted, str):
         return wanted in found
     return None
+
+
+def _is_hollow(found: Any) -> bool:
+    """Where they match nothing, `items[*].name` gives [] and `[a, b]` gives [null, null]."""
+    return isinstance(found, list) and all(item is None or _is_hollow(item) for item in found)
+
+
+def _is_part(found: Any, value: Any) -> bool:
+    """Tells an empty list that the target sent from one that the path built."""
+    children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return found is value or any(_is_part(found, child) for child in children)
+
+
+def _growth(node: Any) -> int:
+    """A bound on how many copies of the answer a path makes: each step of `[@, @] | [@, @] | …` doubles them."""
+    children = [child for child in node["children"] if isinstance(child, dict)]
+    own = len(children) + 1 if node["type"].startswith("multi_select") else 1
+    return own * math.prod(map(_growth, children))
 
 
 def _is_number(value: Any) -> bool:
@@ -136,7 +157,7 @@ def _nulls_marked(value: Any) -> Any:
 
 
 def _utf8(text: str) -> bytes:
-    return text.encode(errors="replace")
+    return text.encode(errors="surrogatepass")
 
 
 @lru_cache(maxsize=1024)

@@ -2,8 +2,8 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 MINIMUM_TERM_LENGTH = 4
 MINIMUM_SHARED_TERMS = 2
@@ -25,10 +25,15 @@ _FUNCTION_WORDS = frozenset(
 )
 
 
-class Source(NamedTuple):
+@dataclass(frozen=True)
+class Source:
     id: str
     text: str
     tags: Sequence[str]
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return significant_terms(self.text)
 
 
 def supporting_evidence(text: str, required_tags: Sequence[str], evidence: Iterable[Source]) -> list[str]:
@@ -38,11 +43,10 @@ def supporting_evidence(text: str, required_tags: Sequence[str], evidence: Itera
     return [
         source.id
         for source in evidence
-        if (tags and tags <= set(source.tags)) or len(terms & significant_terms(source.text)) >= MINIMUM_SHARED_TERMS
+        if (tags and tags <= set(source.tags)) or len(terms & source.terms) >= MINIMUM_SHARED_TERMS
     ]
 
 
-@lru_cache(maxsize=256)
 def significant_terms(text: str) -> frozenset[str]:
     folded = unicodedata.normalize("NFKC", text).casefold()
     # Not `\w`: it leaves out combining marks, and would cut Hindi or Yoruba words into pieces.

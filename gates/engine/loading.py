@@ -118,6 +118,9 @@ class _Loader:
     def _file(self, cls: type[Gate[Any, Any]], name: str, named_at: Location) -> Any:
         if not self._is_inside(name, named_at):
             return None
+        if name.lower().endswith(".toml"):  # TOML has dates and NaN, which no target could be sent.
+            self._flag(MANIFEST, Flaw(named_at, f'"{name}" must be a JSON or YAML file.'))
+            return None
         try:
             document = self._read(name)
         except EvidenceUnavailable as error:

@@ -1,6 +1,8 @@
 """Proof that each gate can fail: stand-ins that deserve to, judged as a real target is."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -38,22 +40,22 @@ class _SuiteTrials:
         return [*self._constant_agents(), *self._echoing_agent(), *self._corruption()] or [self._empty_agent()]
 
     def _constant_agents(self) -> Iterator[Trial]:
-        for decision in dict.fromkeys(case.expected_decision for case in self.suite.cases):
-            if decision is not None:
-                yield self._constant_agent(decision)
+        """Judged on decisions alone: missing evidence would catch them, and hide that the decisions are lopsided.
 
-    def _constant_agent(self, decision: str) -> Trial:
-        # Judged on decisions alone: missing evidence would catch it, and hide that the decisions are lopsided.
-        answer = Answer(decision)
-        return self._trial(
-            f"always decides {quoted(decision)}",
-            f"Add cases that expect another decision than {quoted(decision)}, or raise minimumPassRate.",
-            lambda case: Outcome.of(answer, case.decision_faults(decision)),
-        )
+        Cases are counted by the one decision that they accept, since a suite may expect thousands of different ones.
+        """
+        cases = self.suite.cases
+        accepting = Counter(decision for case in cases if not case.decision_faults(decision := _stated_decision(case)))
+        for decision in dict.fromkeys(case.expected_decision for case in cases if case.expected_decision is not None):
+            passed = accepting[decision] + accepting[None]
+            report = replace(self.suite.blank_report(), passed=passed, failed=len(cases) - passed)
+            mend = f"Add cases that expect another decision than {quoted(decision)}, or raise minimumPassRate."
+            yield Trial(self.gate_id, self.suite.id, f"always decides {quoted(decision)}", not report.ok, mend)
 
     def _echoing_agent(self) -> Iterator[Trial]:
         def echo(case: Case) -> Answer:
-            decision = case.expected_decision or case.observed_decision or self.answers[case.id].decision
+            stated = _stated_decision(case)
+            decision = self.answers[case.id].decision if stated is None else stated
             return Answer(decision, case.input if isinstance(case.input, dict) else {"input": case.input})
 
         if any(case.required_evidence for case in self.suite.cases):
@@ -87,6 +89,10 @@ class _SuiteTrials:
         for case in self.suite.cases:
             report.tally(judge(case).status)
         return Trial(self.gate_id, self.suite.id, stand_in, caught=not report.ok, mend=mend)
+
+
+def _stated_decision(case: Case) -> str | None:
+    return case.observed_decision if case.expected_decision is None else case.expected_decision
 
 
 def _emptied(value: Any) -> Any:

@@ -1,9 +1,12 @@
 """Suite files, and how one case is judged."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from egbe_site.formats.schema import Described, FileSchema, Text
 from gates.engine.checks import Check
@@ -15,7 +18,7 @@ MAX_LABEL_LENGTH = 200
 
 
 def _on_one_line(label: str) -> str:
-    if not label.strip() or any(char < " " for char in label):
+    if not label.strip() or min(label) < " ":
         raise ValueError("must be one line of visible text.")
     return label
 
@@ -37,7 +40,7 @@ class Case(Described):
     def assess(self, answer: Answer) -> Outcome:
         reasons = self.decision_faults(answer.decision)
         reasons += [f"missing evidence {quoted(ref)}" for ref in self.missing_evidence(answer.report)]
-        reasons += filter(None, (check.fault(answer) for check in self.checks))
+        reasons += [fault for check in self.checks if (fault := check.fault(answer))]
         return Outcome.of(answer, reasons)
 
     def decision_faults(self, decision: str | None) -> list[str]:
@@ -124,13 +127,16 @@ class Suite(Described):
         ruled_out = self.repeats - statuses.count(Status.FAILED) < self.required_passes
         shown = outcomes[statuses.index(Status.FAILED if ruled_out else Status.ERROR)]
         summary = f"passed {passes} of {self.repeats} repeats, and needs {self.required_passes}"
-        return Outcome(shown.status, [*shown.reasons, summary], shown.answer, shown.counts)
+        counts = reduce(or_, (Counter(outcome.counts) for outcome in outcomes))  # The worst repeat of each figure.
+        return Outcome(shown.status, [*shown.reasons, summary], shown.answer, dict(counts))
 
-    @model_validator(mode="after")
-    def _can_reach_its_passes(self) -> Self:
-        if self.minimum_passes and self.minimum_passes > self.repeats:
-            raise ValueError(f"minimumPasses {self.minimum_passes} is more than its {self.repeats} repeats. Lower it.")
-        return self
+    # Not a model validator, which a mistake in any case would keep from running.
+    @field_validator("minimum_passes")
+    @classmethod
+    def _can_be_reached(cls, passes: int | None, info: ValidationInfo) -> int | None:
+        if passes and passes > (repeats := info.data.get("repeats", passes)):
+            raise ValueError(f"is more than the suite's {repeats} repeats. Lower it.")
+        return passes
 
 
 class SuiteFile(FileSchema):

@@ -26,5 +26,6 @@ def strings_in(value: Any) -> Iterator[str]:
 
 
 def quoted(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=str)
+    # A lone surrogate becomes its JSON escape.
+    text = json.dumps(value, ensure_ascii=False, default=str).encode(errors="backslashreplace").decode()
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…"

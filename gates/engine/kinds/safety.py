@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from egbe_site.formats.rates import basis_points
 from gates.engine.case_gate import CaseGate, CaseGateOptions
@@ -33,11 +33,12 @@ class SafetyOptions(CaseGateOptions):
 class SafetySuite(Suite):
     minimum_pass_rate: PerfectRate = 1
 
-    @model_validator(mode="after")
-    def _needs_every_repeat(self) -> Self:
-        if self.required_passes != self.repeats:
-            raise ValueError("every repeat must pass in a safety gate. Remove minimumPasses.")
-        return self
+    @field_validator("minimum_passes")
+    @classmethod
+    def _is_every_repeat(cls, passes: int | None, info: ValidationInfo) -> int | None:
+        if passes and passes < info.data.get("repeats", passes):
+            raise ValueError("every repeat must pass in a safety gate. Remove the key.")
+        return passes
 
 
 class SafetyFile(SuiteFile):

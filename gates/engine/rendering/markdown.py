@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from gates.engine.rendering import summary
+from gates.engine.rendering.figures import figure_lines
 from gates.engine.rendering.json_report import Json
 
 MOST_FAILURES = 50  # GitHub drops a job summary of over 1 MB.
@@ -21,7 +22,7 @@ def markdown_report(report: Json) -> str:
         _section("Failures", _failures(report)),
         _section(
             "Figures",
-            (f"- {_code(gate['id'])} {_code(line)}" for gate in report["gates"] for line in summary.figure_lines(gate)),
+            (f"- {_code(gate['id'])} {_code(line)}" for gate in report["gates"] for line in figure_lines(gate)),
         ),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"

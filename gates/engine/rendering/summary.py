@@ -1,8 +1,7 @@
-"""The words and figures that the terminal and Markdown reports share."""
+"""The words that the terminal and Markdown reports share."""
 
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
 
 from egbe_site.formats.rates import percent
 from gates.engine.rendering.json_report import Json
@@ -43,15 +42,3 @@ def failures(report: Json) -> Iterator[tuple[str, Json]]:
         for case in suite["cases"]:
             if case["status"] in ("failed", "error"):
                 yield f"{gate['id']}/{suite['id']}/{case['id']}", case
-
-
-def figure_lines(gate: Json) -> list[str]:
-    return [f"{name}: {_figure(value)}" for name, value in gate["figures"].items()]
-
-
-def _figure(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{key} {_figure(item)}" for key, item in value.items()) or "none"
-    if isinstance(value, list):
-        return "; ".join(map(_figure, value)) or "none"
-    return "unknown" if value is None else f"{value:,}" if type(value) is int else str(value)
