@@ -43,6 +43,8 @@ class Chart extends HTMLElement {
     if (figure === this.#drawn) return;
     this.#drawn = figure;
     await Plotly.react(this, data, layout, CONFIG);
+    // Printing may not wait for a redraw, so the picture has to scale to the paper.
+    for (const svg of this.querySelectorAll(".main-svg")) svg.setAttribute("viewBox", `0 0 ${layout.width} ${layout.height}`);
   }
 }
 
