@@ -19,6 +19,9 @@ urlpatterns = [
     pages("egbe_site.audit"),
     api("egbe_site.members"),
     pages("egbe_site.members"),
+    api("gates.suites"),
+    api("gates.runs"),
+    api("gates.releases"),
 ]
 
 handler400 = "egbe_site.error_views.bad_request"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -92,6 +92,11 @@ class Suite(Described):
     @property
     def required_passes(self) -> int:
         return self.minimum_passes or self.repeats
+
+    def read_case(self, written: Any) -> Case:
+        """One case of this suite's own type, from what `as_written` gave."""
+        schema: type[Case] = get_args(type(self).model_fields["cases"].annotation)[0]
+        return schema.model_validate(written)
 
     def question(self, case: Case) -> Question:
         return Question(case.function or self.function or "", case.input)

@@ -1,0 +1,58 @@
+"""Which build a command speaks for, and which CI job it runs in."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gates.cli.exits import UsageError
+
+CandidateOption = Annotated[
+    str | None, typer.Option(metavar="ID", help="A commit or build id. By default, the bundle's git commit.")
+]
+
+
+def candidate_or_commit(candidate: str | None, directory: Path) -> str:
+    if candidate is not None:
+        if not candidate.strip():
+            raise UsageError("--candidate is empty. Give it a commit or build id.")
+        return candidate.strip()
+    commit = _git(directory, "rev-parse", "--verify", "HEAD")
+    if commit is None:
+        raise UsageError(f"{directory} is not in a git commit, so name the build with --candidate ID.")
+    # A new file beside the bundle may be the target's code. Elsewhere it is more likely a report of this job.
+    changed = _git(directory, "status", "--porcelain", "--untracked-files=no")
+    added = _git(directory, "ls-files", "--others", "--exclude-standard", "--exclude=__pycache__", ".")
+    if changed != "" or added != "":
+        first = (changed or added or "?").splitlines()[0].strip()
+        raise UsageError(
+            f"The working tree is dirty ({first}), so its commit is not what would be judged. "
+            "Commit the changes, or name the build with --candidate ID."
+        )
+    return commit
+
+
+def ci_origin(directory: Path) -> dict[str, str]:
+    """The branch and the job's page, as far as they are known."""
+    env = os.environ
+    if env.get("GITHUB_ACTIONS") and env.get("GITHUB_RUN_ID"):
+        repository = f"{env.get('GITHUB_SERVER_URL', 'https://github.com')}/{env.get('GITHUB_REPOSITORY')}"
+        origin = {
+            "branch": env.get("GITHUB_HEAD_REF") or env.get("GITHUB_REF_NAME"),
+            "jobUrl": f"{repository}/actions/runs/{env['GITHUB_RUN_ID']}",
+        }
+    elif env.get("GITLAB_CI"):
+        origin = {"branch": env.get("CI_COMMIT_REF_NAME"), "jobUrl": env.get("CI_JOB_URL")}
+    else:
+        origin = {"branch": _git(directory, "branch", "--show-current")}
+    return {key: value for key, value in origin.items() if value}
+
+
+def _git(directory: Path, *arguments: str) -> str | None:
+    try:
+        done = subprocess.run(["git", "-C", directory, *arguments], capture_output=True, text=True, errors="replace")
+    except OSError:
+        return None
+    return done.stdout.strip() if done.returncode == 0 else None

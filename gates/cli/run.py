@@ -1,0 +1,69 @@
+"""`egbe run` and `egbe rerun`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gates.cli.exits import UsageError
+from gates.cli.gate import selected_gates
+from gates.cli.output import BundleDirectory, JsonOption
+from gates.cli.provenance import CandidateOption, candidate_or_commit, ci_origin
+from gates.cli.push import send_bundle
+from gates.cli.reporting import Destinations, JunitOption, MarkdownOption, OnlyOption, SkipOption, VerboseOption
+
+
+def run(
+    directory: BundleDirectory = Path(),
+    release: Annotated[str | None, typer.Option(metavar="NAME", help="Without it, the run is a check.")] = None,
+    candidate: CandidateOption = None,
+    only: OnlyOption = None,
+    skip: SkipOption = None,
+    hosted: Annotated[bool, typer.Option("--hosted", help="Have the server's workers run the target.")] = False,
+    shadow: Annotated[bool, typer.Option("--shadow", help="For comparison only: it counts toward no verdict.")] = False,
+    json_file: JsonOption = None,
+    junit: JunitOption = None,
+    markdown: MarkdownOption = None,
+    verbose: VerboseOption = False,
+) -> None:
+    """Push the bundle, run its gates on the record, and exit by how they stand."""
+    from gates.cli.client import Client
+    from gates.cli.following import follow
+    from gates.engine.files import Folder
+    from gates.engine.loading import load_bundle
+    from gates.engine.selection import Selection
+
+    destinations = Destinations(json_file, junit, markdown, verbose)
+    folder = Folder(directory)
+    bundle = load_bundle(folder)
+    selected = [gate.id for gate in selected_gates(bundle, Selection(only or (), skip or ()))]
+    skipped = [gate_id for gate_id in bundle.gates if gate_id not in selected]
+    with Client.from_environment() as client:
+        if not hosted:
+            raise UsageError("Add --hosted to have the server's workers run the gates, or use `egbe gate` here.")
+        candidate = candidate_or_commit(candidate, directory)
+        pushed = send_bundle(client, bundle, folder, candidate)
+        request = {"candidate": candidate, "bundleVersion": pushed["bundleVersion"], "skip": skipped, "shadow": shadow}
+        request |= ci_origin(directory) | ({} if release is None else {"release": release})
+        started = client.post(f"/api/projects/{bundle.project}/runs", request)
+        report = follow(client, [each["id"] for each in started["runs"]], skipped=skipped)
+    destinations.deliver(report)
+
+
+def rerun(
+    run_id: Annotated[int, typer.Argument(metavar="RUN", help="The id of the run to repeat.")],
+    errors: Annotated[bool, typer.Option("--errors", help="Only the cases that have no answer yet.")] = False,
+    json_file: JsonOption = None,
+    junit: JunitOption = None,
+    markdown: MarkdownOption = None,
+    verbose: VerboseOption = False,
+) -> None:
+    """Run a gate again for the same candidate. It clears errors, and never replaces a failure."""
+    from gates.cli.client import Client
+    from gates.cli.following import follow
+
+    destinations = Destinations(json_file, junit, markdown, verbose)
+    with Client.from_environment() as client:
+        started = client.post(f"/api/runs/{run_id}/rerun", {"scope": "errors" if errors else "all"})
+        report = follow(client, [started["id"]])
+    destinations.deliver(report)

@@ -1,0 +1,51 @@
+"""`egbe status`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+
+from gates.cli.exits import Exit
+from gates.cli.output import STDOUT, BundleDirectory, JsonOption, printable, write_json
+from gates.cli.provenance import CandidateOption, candidate_or_commit
+
+
+def status(
+    release: Annotated[str, typer.Option(metavar="NAME", help="The release to ask about.")],
+    directory: BundleDirectory = Path(),
+    candidate: CandidateOption = None,
+    require_signoff: Annotated[
+        bool, typer.Option("--require-signoff", help="Also require a release manager's sign-off.")
+    ] = False,
+    json_file: JsonOption = None,
+) -> None:
+    """Ask whether a release may ship. It exits 0 only when the release is ready, with this very candidate."""
+    from gates.cli.client import Client
+    from gates.cli.terminal import verdict_line
+    from gates.engine.files import Folder
+    from gates.engine.loading import load_project_name
+
+    project = load_project_name(Folder(directory))
+    with Client.from_environment() as client:
+        candidate = candidate_or_commit(candidate, directory)
+        found = client.get(f"/api/projects/{project}/releases/{quote(release, safe='')}")
+
+    objections = []
+    if found["candidate"] != candidate:
+        objections.append(f"The release's candidate is {found['candidate']}, not {candidate}.")
+    if require_signoff and not found["signedOff"]:
+        objections.append("The release is not signed off.")
+    ok = found["verdict"] == "ready" and not objections
+    word = "blocked" if objections else found["verdict"]
+
+    lines = [*map(_blocker_line, found["blockers"]), *objections, found["url"]]
+    summary = f"{project} {release}, candidate {found['candidate']}, bundle version {found['bundleVersion']}"
+    typer.echo("\n".join([verdict_line(ok, word, summary), *map(printable, lines)]), err=json_file == STDOUT)
+    if json_file:
+        write_json(json_file, found)
+    raise typer.Exit(Exit.PASSED if ok else Exit.BLOCKED)
+
+
+def _blocker_line(blocker: dict[str, Any]) -> str:
+    return "  " + ": ".join(filter(None, [blocker["gate"], blocker["message"]]))

@@ -1,0 +1,39 @@
+"""A bundle's outline: its definition as JSON, with the cases left out."""
+
+from typing import Any
+
+from gates.engine.case_gate import CaseGate
+from gates.engine.kind import Bundle, Gate
+from gates.engine.kinds import gate_class
+from gates.targets.definitions import TargetDefinition
+
+
+def outline_of(bundle: Bundle) -> dict[str, Any]:
+    return {
+        "project": bundle.project,
+        "targets": {name: target.as_written() for name, target in bundle.targets.items()},
+        "gates": {
+            gate.id: {"options": gate.options.as_written(), "file": _without_cases(gate)}
+            for gate in bundle.gates.values()
+        },
+    }
+
+
+def bundle_from_outline(outline: dict[str, Any]) -> Bundle:
+    return Bundle(
+        outline["project"],
+        targets={name: TargetDefinition.model_validate(table) for name, table in outline["targets"].items()},
+        gates={gate_id: _gate(gate_id, **written) for gate_id, written in outline["gates"].items()},
+    )
+
+
+def _without_cases(gate: Gate[Any, Any]) -> dict[str, Any]:
+    file = gate.file
+    if isinstance(gate, CaseGate):
+        file = file.model_copy(update={"suites": tuple(s.model_copy(update={"cases": ()}) for s in file.suites)})
+    return dict(file.as_written())
+
+
+def _gate(gate_id: str, options: dict[str, Any], file: dict[str, Any]) -> Gate[Any, Any]:
+    cls = gate_class(options["kind"])
+    return cls(gate_id, cls.options_schema.model_validate(options), cls.file_schema.model_validate(file))

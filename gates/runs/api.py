@@ -1,0 +1,86 @@
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import status
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from egbe_site.api.idempotency import idempotent
+from egbe_site.api.views import ApiView, ListApiView
+from egbe_site.organizations.roles import Permission
+from gates.runs import serializers
+from gates.runs.cancelling import cancel_run
+from gates.runs.filters import ResultFilter, RunFilter
+from gates.runs.models import Result, Run
+from gates.runs.starting import rerun, start_runs
+from gates.suites.api import ProjectApiView
+
+
+class RunApiView(ApiView):
+    """A route under /api/runs/{id}."""
+
+    def get_run(self) -> Run:
+        return get_object_or_404(Run.objects.of(self.actor.organization), pk=self.kwargs["pk"])
+
+
+class Runs(ProjectApiView, ListApiView[Run]):
+    """The project's runs, checks among them."""
+
+    requires = {"GET": Permission.VIEW, "POST": Permission.RUN}
+    queryset = Run.objects.none()
+    serializer_class = serializers.RunSerializer
+    filterset_class = RunFilter
+
+    def get_queryset(self) -> QuerySet[Run]:
+        return Run.objects.of(self.actor.organization).filter(project=self.project).order_by("-pk")
+
+    @extend_schema(request=serializers.NewRunsSerializer, responses={202: serializers.StartedRunsSerializer})
+    @idempotent
+    def post(self, request: Request, project: str) -> Response:
+        """Start a run for each gate. Either all of them start, or none does."""
+        runs = start_runs(actor=self.actor, project=self.project, **self.validated(serializers.NewRunsSerializer))
+        started = serializers.StartedRunsSerializer({"runs": runs}, context={"request": request})
+        return Response(started.data, status.HTTP_202_ACCEPTED)
+
+
+class RunDetail(RunApiView):
+    requires = Permission.VIEW
+
+    @extend_schema(responses=serializers.RunDetailSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """A run's status, progress and report, without its cases."""
+        return Response(serializers.RunDetailSerializer(self.get_run(), context={"request": request}).data)
+
+
+class Results(RunApiView, ListApiView[Result]):
+    """A run's results, in the order of its cases."""
+
+    requires = Permission.VIEW
+    queryset = Result.objects.none()
+    serializer_class = serializers.ResultSerializer
+    filterset_class = ResultFilter
+
+    def get_queryset(self) -> QuerySet[Result]:
+        return self.get_run().results.select_related("case__suite").defer("case__written").order_by("case_id")
+
+
+class Rerun(RunApiView):
+    requires = Permission.RUN
+
+    @extend_schema(request=serializers.RerunSerializer, responses={202: serializers.StartedRunSerializer})
+    @idempotent
+    def post(self, request: Request, pk: int) -> Response:
+        """Run the gate again: all its cases, or those that have no answer yet. A rerun never replaces a failure."""
+        run = rerun(actor=self.actor, run=self.get_run(), **self.validated(serializers.RerunSerializer))
+        started = serializers.StartedRunSerializer(run, context={"request": request})
+        return Response(started.data, status.HTTP_202_ACCEPTED)
+
+
+class Cancel(RunApiView):
+    requires = Permission.RUN
+
+    @extend_schema(request=None, responses=serializers.RunSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Stop a run. The results that it has made still count."""
+        run = cancel_run(actor=self.actor, run=self.get_run())
+        return Response(serializers.RunSerializer(run, context={"request": request}).data)

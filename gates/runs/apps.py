@@ -1,0 +1,32 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.core import checks
+
+
+class RunsConfig(AppConfig):
+    name = "gates.runs"
+
+    def ready(self) -> None:
+        checks.register(check_configured_targets)
+
+
+def check_configured_targets(**_: Any) -> list[checks.CheckMessage]:
+    from egbe_site.formats.problems import InvalidInput
+    from egbe_site.operations.server_config import server_config
+    from gates.runs.hosting import NotHostable, configured_target
+
+    try:
+        config = server_config()
+    except InvalidInput:
+        return []  # The operations app reports that.
+    errors: list[checks.CheckMessage] = []
+    for key in config.targets:
+        try:
+            configured_target(config, key)
+        except NotHostable as error:
+            errors.append(checks.Error(error.message, id="runs.E001"))
+        if key.count("/") != 2:
+            hint = 'Name it "organization/project/target", in quotes.'
+            errors.append(checks.Error(f'server.toml: no run would use the target "{key}".', hint, id="runs.E002"))
+    return errors

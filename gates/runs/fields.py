@@ -1,0 +1,33 @@
+from collections import Counter
+from typing import Any
+
+from django.db import models
+
+from egbe_site.formats.storable import storable
+from gates.engine.reports import GateReport, SuiteReport
+
+_SUITE_KEYS = ("id", "minimum_pass_rate", "total", "passed", "failed", "errors", "skipped")
+
+
+def dump_report(report: GateReport) -> dict[str, Any]:
+    suites = [{key: getattr(suite, key) for key in _SUITE_KEYS} | {"counts": suite.counts} for suite in report.suites]
+    # Pairs, because `jsonb` would reorder an object's keys.
+    figures = list(report.figures.items())
+    stored = {"id": report.id, "kind": report.kind, "problems": report.problems, "figures": figures, "suites": suites}
+    return dict(storable(stored))
+
+
+def load_report(stored: dict[str, Any]) -> GateReport:
+    suites = [SuiteReport(**suite | {"counts": Counter(suite["counts"])}) for suite in stored["suites"]]
+    return GateReport(stored["id"], stored["kind"], stored["problems"], dict(stored["figures"]), suites)
+
+
+class ReportField(models.JSONField[GateReport | None, GateReport | None]):
+    """A gate's report, without its cases."""
+
+    def get_prep_value(self, value: Any) -> Any:
+        return dump_report(value) if isinstance(value, GateReport) else value
+
+    def from_db_value(self, value: Any, expression: Any, connection: Any) -> GateReport | None:
+        stored = super().from_db_value(value, expression, connection)
+        return None if stored is None else load_report(stored)

@@ -1,0 +1,99 @@
+"""Which targets a worker may run. An uploaded bundle never runs code here, and never reads the server's variables."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from egbe_site.errors import Conflict
+from egbe_site.formats.documents import check
+from egbe_site.formats.problems import InvalidInput
+from egbe_site.operations.server_config import FILE_NAME, ServerConfig, server_config
+from gates.runs.models import Run
+from gates.targets.definitions import TargetDefinition, VariableName
+
+_HARMLESS_VARIABLES = ("HOME", "LANG", "LC_ALL", "PATH", "SSL_CERT_DIR", "SSL_CERT_FILE", "TMPDIR", "TZ")
+_LEFT_TO_THE_BUNDLE = ("timeout_seconds", "concurrency", "retries")
+
+
+class NotHostable(Conflict):
+    pass
+
+
+class ConfiguredTarget(TargetDefinition):
+    """A `[targets."organization/project/target"]` table of server.toml."""
+
+    directory: str | None = None
+    env: dict[VariableName, str] = Field(default_factory=dict)
+    pass_env: list[VariableName] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _knows_where_to_run(self) -> Self:
+        if self.kind in ("command", "python") and not Path(self.directory or "").is_absolute():
+            raise ValueError('Set "directory" to the absolute path of the folder in which the target runs.')
+        return self
+
+
+@dataclass(frozen=True)
+class HostedTarget:
+    definition: TargetDefinition
+    directory: Path
+    environment: dict[str, str]
+
+
+def hosted_target(run: Run) -> HostedTarget:
+    """Asked when a run starts, and again for each shard: the operator may have changed their mind."""
+    name = run.gate.definition.options.target
+    asked = run.gate.version.bundle.targets[name]
+    key = f"{run.project.organization.slug}/{run.project.slug}/{name}"
+    try:
+        config = server_config()
+    except InvalidInput as error:
+        raise NotHostable(f"The server's operator must mend its configuration first. {error}") from None
+    if key in config.targets:
+        return _as_configured(configured_target(config, key), asked)
+    if obstacle := _obstacle(asked, config):
+        raise NotHostable(
+            f'The server cannot run the target "{name}": {obstacle}. Run it where its code is, with '
+            f'`{local_command(run)}`, or ask the operator to add [targets."{key}"] to {FILE_NAME}.',
+            {"command": local_command(run)},
+        )
+    return HostedTarget(asked, Path("/"), _variables(*_HARMLESS_VARIABLES))
+
+
+def configured_target(config: ServerConfig, key: str) -> ConfiguredTarget:
+    target, flaws = check(ConfiguredTarget, config.targets[key])
+    if target is None:
+        faults = " ".join(": ".join([*map(str, flaw.location), flaw.message]) for flaw in flaws)
+        raise NotHostable(f'{FILE_NAME}: targets."{key}": {faults}')
+    return target
+
+
+def local_command(run: Run) -> str:
+    release = ["--release", run.release] if run.release else []
+    return shlex.join(["egbe", "run", *release, "--candidate", run.candidate])
+
+
+def _obstacle(target: TargetDefinition, config: ServerConfig) -> str | None:
+    if target.kind == "builtin":
+        return None
+    if target.kind != "url":
+        return "an uploaded bundle never runs code here"
+    if target.url is None or target.headers_from_env:
+        return "a bundle's urlFromEnv and headersFromEnv are never read here"
+    return None if config.allows(target.url) else "its host is not in the operator's allowedHosts"
+
+
+def _as_configured(target: ConfiguredTarget, asked: TargetDefinition) -> HostedTarget:
+    inherited = {name: getattr(asked, name) for name in _LEFT_TO_THE_BUNDLE if name not in target.model_fields_set}
+    inherited["require_candidate"] = target.require_candidate or asked.require_candidate
+    named = [*target.pass_env, *target.headers_from_env.values(), *filter(None, [target.url_from_env])]
+    environment = _variables(*_HARMLESS_VARIABLES, *named) | target.env
+    return HostedTarget(target.model_copy(update=inherited), Path(target.directory or "/"), environment)
+
+
+def _variables(*names: str) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}

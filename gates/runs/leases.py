@@ -1,0 +1,81 @@
+"""A worker's hold on a shard. Whoever has lost it can write nothing."""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from threading import Event
+from typing import Self, TypeVar
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from gates.runs.models import ACTIVE, Run, RunStatus, Shard
+
+T = TypeVar("T")
+
+TICK_SECONDS = 0.25
+
+
+class LeaseLost(Exception):
+    """Another worker has claimed the shard."""
+
+
+class Lease:
+    def __init__(self, shard: Shard) -> None:
+        self.shard = shard
+        self.stop = Event()  # Set when there is no point in going on.
+        self._renewed = time.monotonic()
+
+    @classmethod
+    def claim_next(cls) -> Self | None:
+        while found := Shard.objects.claimable().values("pk", "claims").first():
+            # A renewal or a rival's claim since we looked makes this match nothing.
+            if Shard.objects.unheld().filter(**found).update(claims=F("claims") + 1, leased_until=_deadline()):
+                shard = Shard.objects.select_related("run__project__organization", "run__gate__version").get(
+                    pk=found["pk"]
+                )
+                shard.claims = found["claims"] + 1
+                queued = Run.objects.filter(pk=shard.run_id, status=RunStatus.QUEUED)
+                queued.update(status=RunStatus.RUNNING, started_at=timezone.now())
+                return cls(shard)
+        return None
+
+    @contextmanager
+    def writing(self) -> Iterator[Run]:
+        """A transaction in which the lease is ours, and the run is locked."""
+        with transaction.atomic():
+            run = Run.objects.select_for_update(no_key=True).get(pk=self.shard.run_id)
+            run.gate, run.project = self.shard.run.gate, self.shard.run.project
+            ours = Shard.objects.filter(pk=self.shard.pk, claims=self.shard.claims, done=False)
+            if not ours.update(leased_until=_deadline()):
+                raise LeaseLost
+            self._renewed = time.monotonic()
+            yield run
+
+    def hold_during(self, work: Callable[[], T], on_tick: Callable[[], None] = lambda: None) -> T:
+        """Do the work in a thread, so that this one can renew the lease however slow the work is."""
+        with ThreadPoolExecutor(max_workers=1) as pool:
+            future = pool.submit(work)
+            try:
+                while not wait([future], timeout=TICK_SECONDS).done:
+                    on_tick()
+                    self._keep()
+            finally:
+                self.stop.set()
+        return future.result()
+
+    def _keep(self) -> None:
+        if time.monotonic() - self._renewed > settings.EGBE_LEASE_SECONDS / 3:
+            with self.writing():
+                pass
+        run = Run.objects.filter(pk=self.shard.run_id, status__in=ACTIVE)
+        if not run.exists():
+            self.stop.set()
+
+
+def _deadline() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.EGBE_LEASE_SECONDS)

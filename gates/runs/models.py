@@ -1,0 +1,182 @@
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from egbe_site.organizations.models import Organization, Project
+from gates.engine.reports import Status, SuiteReport
+from gates.runs.fields import ReportField
+from gates.suites.models import MAX_CANDIDATE_LENGTH, BundleVersion, Case, Gate, Push
+
+MAX_RELEASE_LENGTH = 100
+
+
+class RunStatus(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown"
+
+
+ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING)
+
+
+class Source(models.TextChoices):
+    HOSTED = "hosted"
+
+
+class RerunScope(models.TextChoices):
+    ALL = "all"
+    ERRORS = "errors"
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def of(self, organization: Organization) -> Self:
+        return self.filter(project__organization=organization).select_related("project__organization", "gate__version")
+
+    def counted(self) -> Self:
+        """The runs whose results count toward a verdict. Cancelled runs and checks are among them."""
+        return self.filter(shadow=False)
+
+
+class Run(models.Model):
+    """One attempt at one gate, for one candidate."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
+    gate = models.ForeignKey(Gate, models.CASCADE, related_name="runs")
+    candidate = models.CharField(max_length=MAX_CANDIDATE_LENGTH)
+    # A label, not an owner: results belong to the candidate, whichever release they were run under.
+    release = models.CharField(max_length=MAX_RELEASE_LENGTH, blank=True, help_text="Empty for a check.")
+    push = models.ForeignKey(Push, models.RESTRICT, null=True, blank=True, help_text="Holds the evidence.")
+    source = models.CharField(max_length=10, choices=Source, default=Source.HOSTED)
+    shadow = models.BooleanField(default=False)
+    rerun_of = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="reruns")
+    scope = models.CharField(max_length=10, choices=RerunScope, default=RerunScope.ALL)
+    awaits = models.ManyToManyField("self", symmetrical=False, related_name="awaited_by", blank=True)
+    branch = models.CharField(max_length=255, blank=True)
+    job_url = models.URLField(max_length=500, blank=True)
+    started_by = models.CharField(max_length=254)
+
+    status = models.CharField(max_length=10, choices=RunStatus, default=RunStatus.QUEUED)
+    report = ReportField(null=True, blank=True, help_text="Null until a gate without cases has been evaluated.")
+    build_unverified = models.BooleanField(default=False, help_text="An answer did not say which build gave it.")
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True, blank=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "candidate"]),
+            models.Index(fields=["project", "release"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"run {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", kwargs={"org": self.project.organization.slug, "pk": self.pk})
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in ACTIVE
+
+    @property
+    def ok(self) -> bool:
+        """What this run alone found. Whether the gate is ok is a matter of its standing."""
+        return self.status == RunStatus.FINISHED and self.report is not None and self.report.ok
+
+    @property
+    def suites(self) -> list[SuiteReport]:
+        return self.report.suites if self.report else []
+
+    @property
+    def total(self) -> int:
+        return sum(suite.total for suite in self.suites)
+
+    @property
+    def done(self) -> int:
+        return sum(suite.total - suite.not_run for suite in self.suites)
+
+    @property
+    def passed(self) -> int:
+        return sum(suite.passed for suite in self.suites)
+
+    @property
+    def failed(self) -> int:
+        return sum(suite.failed for suite in self.suites)
+
+    @property
+    def errors(self) -> int:
+        return sum(suite.errors for suite in self.suites)
+
+
+class ShardQuerySet(models.QuerySet["Shard"]):
+    def unheld(self) -> Self:
+        """Waiting, or held by a worker that has gone quiet."""
+        return self.filter(Q(leased_until=None) | Q(leased_until__lt=timezone.now()), done=False)
+
+    def claimable(self) -> Self:
+        """Every run's first shard comes before any run's second, so that a huge run starves no small one."""
+        return self.unheld().exclude(run__awaits__status__in=ACTIVE).order_by("number", "pk")
+
+
+class Shard(models.Model):
+    """The part of a run that one worker takes. A gate without cases has one, with no cases."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="shards")
+    number = models.PositiveIntegerField()
+    case_ids = models.JSONField()
+    claims = models.PositiveIntegerField(default=0, help_text="Only the worker that made the newest claim may write.")
+    leased_until = models.DateTimeField(null=True, blank=True)
+    done = models.BooleanField(default=False)
+    log = models.TextField(blank=True)
+
+    objects = ShardQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="shard_number_is_unique")]
+        indexes = [models.Index(fields=["number", "id"], condition=Q(done=False), name="open_shards")]
+
+    def __str__(self) -> str:
+        return f"shard {self.number} of run {self.run_id}"
+
+
+class Result(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="results", db_index=False)
+    case = models.ForeignKey(Case, models.CASCADE, related_name="results")
+    status = models.CharField(max_length=10, choices=[(status.value, status.value) for status in Status])
+    reasons = models.JSONField()
+    decision = models.TextField(null=True, blank=True)  # noqa: DJ001 - No decision is not an empty one.
+    report = models.JSONField(null=True, blank=True)
+    counts = models.JSONField(null=True, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "case"], name="case_counts_once_in_a_run")]
+        indexes = [models.Index(fields=["run", "status", "case"])]
+
+    def __str__(self) -> str:
+        return f"{self.case} in run {self.run_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("result", kwargs={"org": self.run.project.organization.slug, "pk": self.pk})
+
+
+class CachedTally(models.Model):
+    """How a candidate's results add up under a version. It is used only while `stamp` matches the candidate's runs."""
+
+    version = models.ForeignKey(BundleVersion, models.CASCADE, related_name="+")
+    candidate = models.CharField(max_length=MAX_CANDIDATE_LENGTH)
+    stamp = models.CharField(max_length=32)
+    gates = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["version", "candidate"], name="tally_is_cached_once")]
+
+    def __str__(self) -> str:
+        return f"{self.version} for {self.candidate}"

@@ -1,0 +1,139 @@
+"""Adds up a candidate's results under a bundle version, by the rule of `gates.engine.standing`."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple, Self
+
+from django.db.models import QuerySet
+
+from gates.engine.case_gate import CaseGate
+from gates.engine.fingerprints import Identity, digest
+from gates.engine.reports import GateReport, Status, SuiteReport
+from gates.engine.standing import CaseStanding, History, Record
+from gates.runs.fields import dump_report, load_report
+from gates.runs.models import CachedTally, Result, Run
+from gates.suites.models import BundleVersion, Case, Gate
+
+EXAMPLES_PER_SUITE = 10
+
+
+class Build(NamedTuple):
+    """A candidate, and the bundle version that it is held to."""
+
+    version: BundleVersion
+    candidate: str
+
+
+@dataclass(frozen=True)
+class Example:
+    """A case, and the result that counts for it."""
+
+    suite: str
+    case: str
+    status: str
+    result_id: int
+    run_id: int
+
+
+@dataclass
+class Tally:
+    report: GateReport
+    stale: int = 0
+    flaky: int = 0
+    failures: list[Example] = field(default_factory=list)  # The first few of each suite; errors too.
+    flaky_cases: list[Example] = field(default_factory=list)
+
+    def dump(self) -> dict[str, Any]:
+        examples = {name: list(map(asdict, getattr(self, name))) for name in ("failures", "flaky_cases")}
+        return {"report": dump_report(self.report), "stale": self.stale, "flaky": self.flaky, **examples}
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> Self:
+        failures, flaky_cases = ([Example(**each) for each in stored[name]] for name in ("failures", "flaky_cases"))
+        return cls(load_report(stored["report"]), stored["stale"], stored["flaky"], failures, flaky_cases)
+
+
+def tallies_of(runs_by_build: Mapping[Build, Collection[Run]]) -> dict[Build, dict[str, Tally]]:
+    """For each build, the tally of each gate that has cases. One query, unless a build's runs have changed."""
+    rows = CachedTally.objects.filter(
+        version__in={build.version for build in runs_by_build},
+        candidate__in={build.candidate for build in runs_by_build},
+    )
+    cached = {(row.version_id, row.candidate, row.stamp): row.gates for row in rows}
+    tallies = {}
+    for build, runs in runs_by_build.items():
+        stamp = _stamp(runs)
+        if (gates := cached.get((build.version.pk, build.candidate, stamp))) is None:
+            history = _history(Result.objects.filter(run__in=[run.pk for run in runs]))
+            gates = {gate.name: _tally(gate, history).dump() for gate in _case_gates(build.version)}
+            CachedTally.objects.bulk_create(
+                [CachedTally(version=build.version, candidate=build.candidate, stamp=stamp, gates=gates)],
+                update_conflicts=True,
+                unique_fields=["version", "candidate"],
+                update_fields=["stamp", "gates"],
+            )
+        tallies[build] = {name: Tally.load(stored) for name, stored in gates.items()}
+    return tallies
+
+
+def unanswered_cases(run: Run) -> set[int]:
+    """The cases of the run's gate that have no pass or failure for its candidate."""
+    runs = run.project.runs.filter(candidate=run.candidate)
+    history = _history(Result.objects.filter(run__in=runs.filter(shadow=True) if run.shadow else runs.counted()))
+    return {
+        pk
+        for pk, _, _, standing in _case_standings(run.gate, history)
+        if standing.record is None or standing.record.status == Status.ERROR
+    }
+
+
+def _stamp(runs: Iterable[Run]) -> str:
+    # While a run is active its gate is not ok anyway, so only a new failure is worth adding up again for.
+    return digest([[run.pk, run.failed, None if run.is_active else run.done] for run in runs if run.suites])
+
+
+def _history(results: QuerySet[Result]) -> History:
+    rows = results.values_list("pk", "run", "status", "counts", "case__subject", "case__terms", "case__fingerprint")
+    return History(
+        Record(pk, run, Identity(*identity), Status(status), counts)
+        for pk, run, status, counts, *identity in rows.iterator()
+    )
+
+
+def _case_gates(version: BundleVersion) -> list[Gate]:
+    return [gate for gate in version.gates.all() if isinstance(gate.definition, CaseGate)]
+
+
+def _case_standings(gate: Gate, history: History) -> Iterator[tuple[int, str, str, CaseStanding]]:
+    strict = {suite.id: suite.required_rate == 1 for suite in gate.definition.file.suites}
+    rows = Case.objects.filter(suite__gate=gate).values_list("pk", "suite__name", "name", *Identity._fields)
+    for pk, suite, name, *identity in rows.iterator():
+        yield pk, suite, name, history.standing(Identity(*identity), any_failure_counts=strict[suite])
+
+
+def _tally(gate: Gate, history: History) -> Tally:
+    definition: CaseGate = gate.definition
+    suites = {suite.id: SuiteReport(suite.id, suite.required_rate, total=0) for suite in definition.file.suites}
+    failures: defaultdict[str, list[Example]] = defaultdict(list)
+    flaky: defaultdict[str, list[Example]] = defaultdict(list)
+    stale = 0
+    for _, suite, name, standing in _case_standings(gate, history):
+        suites[suite].total += 1
+        stale += standing.stale
+        if record := standing.record:
+            suites[suite].tally(record.status, record.counts)
+            if record.status != Status.PASSED:
+                failures[suite].append(Example(suite, name, record.status, record.id, record.run))
+            if standing.flaky:
+                flaky[suite].append(Example(suite, name, record.status, record.id, record.run))
+    report = definition.summarize(list(suites.values()), definition.refusals(gate.version.bundle))
+    return Tally(report, stale, sum(map(len, flaky.values())), _first_few(failures), _first_few(flaky))
+
+
+def _first_few(by_suite: Mapping[str, list[Example]]) -> list[Example]:
+    return [
+        example
+        for examples in by_suite.values()
+        for example in sorted(examples, key=lambda each: each.status == Status.ERROR)[:EXAMPLES_PER_SUITE]
+    ]

@@ -1,0 +1,134 @@
+"""Pushing a bundle, and finding what was pushed."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max
+
+from egbe_site.audit import services as audit
+from egbe_site.errors import Invalid, NotFound, PayloadTooLarge
+from egbe_site.formats.limits import MAX_UPLOAD_BYTES, MEGABYTE
+from egbe_site.formats.problems import InvalidInput
+from egbe_site.formats.storable import storable
+from egbe_site.organizations.access import Actor
+from egbe_site.organizations.models import Organization, Project
+from egbe_site.organizations.roles import Permission
+from gates.engine.case_gate import CaseGate
+from gates.engine.files import Upload
+from gates.engine.fingerprints import case_identities, gate_fingerprint
+from gates.engine.kind import Bundle
+from gates.engine.loading import MANIFEST, definition_files, evidence_files, load_bundle
+from gates.engine.outline import outline_of
+from gates.suites.models import BundleVersion, Case, Push, StoredFile, Suite
+
+_CASES_PER_INSERT = 2000
+
+
+def push_bundle(*, actor: Actor, project: str, candidate: str, files: Mapping[str, bytes]) -> Push:
+    """Store a bundle as a version of its project, with the candidate's evidence. An invalid one stores nothing."""
+    actor.require(Permission.RUN)
+    bundle = _valid_bundle(files, project)
+    digest = _digest(bundle)
+    store = partial(_store_file, actor.organization)
+
+    with transaction.atomic():
+        # The project's lock, not the organization's: a big bundle must not hold up admissions.
+        projects = Project.objects.select_for_update(no_key=True)
+        owner, _ = projects.get_or_create(organization=actor.organization, slug=project)
+        if (version := owner.versions.filter(digest=digest).first()) is None:
+            version = _store_version(actor, owner, bundle, digest)
+            for name in definition_files(bundle):
+                version.files.create(name=name, file=store(files[name]))
+        push = version.pushes.create(candidate=candidate)
+        evidence = {name: store(files[name]) for name in evidence_files(bundle) if name in files}
+        for name, file in evidence.items():
+            push.evidence.create(name=name, file=file)
+        hashes = {name: file.sha256 for name, file in evidence.items()}
+        pushed = {"bundleVersion": version.number, "candidate": candidate, "evidence": hashes}
+        audit.record(actor, "bundle.pushed", subject=owner, after=pushed)
+    return push
+
+
+def find_project(actor: Actor, slug: str) -> Project:
+    try:
+        return actor.organization.projects.get(slug=slug)
+    except Project.DoesNotExist:
+        raise NotFound(f'There is no project "{slug}". `egbe push` creates it.') from None
+
+
+def find_version(project: Project, number: int) -> BundleVersion:
+    try:
+        return project.versions.get(number=number)
+    except BundleVersion.DoesNotExist:
+        raise NotFound(f"{project} has no bundle version {number}.") from None
+
+
+def newest_push(project: Project, candidate: str) -> Push | None:
+    return Push.objects.filter(version__project=project, candidate=candidate).order_by("pk").last()
+
+
+def version_for(project: Project, candidate: str) -> BundleVersion:
+    """The version that was pushed with the candidate, else the one that was pushed last."""
+    push = newest_push(project, candidate) or Push.objects.filter(version__project=project).order_by("pk").last()
+    if push is None:
+        raise NotFound(f"{project} has no bundle yet. Send one with `egbe push`.")
+    return push.version
+
+
+def _valid_bundle(files: Mapping[str, bytes], project: str) -> Bundle:
+    if sum(map(len, files.values())) > MAX_UPLOAD_BYTES:
+        raise PayloadTooLarge(f"A bundle may be {MAX_UPLOAD_BYTES // MEGABYTE} MB, with its evidence.")
+    try:
+        bundle = load_bundle(Upload(files))
+    except InvalidInput as error:
+        problems = [{"file": each.file, "place": each.place, "message": each.message} for each in error.problems]
+        raise Invalid(storable(f"The bundle is invalid.\n{error}"), {"problems": storable(problems)}) from None
+    if bundle.project != project:
+        raise Invalid(f'{MANIFEST} is for the project "{bundle.project}", not "{project}". Push it there.')
+    return bundle
+
+
+def _digest(bundle: Bundle) -> str:
+    content = hashlib.sha256()
+    for part in _definition_parts(bundle):
+        content.update(json.dumps(part).encode())
+    return content.hexdigest()
+
+
+def _definition_parts(bundle: Bundle) -> Iterator[Any]:
+    yield outline_of(bundle)
+    for gate in bundle.gates_of(CaseGate):
+        for suite in gate.file.suites:
+            yield len(suite.cases)
+            yield from (case.as_written() for case in suite.cases)
+
+
+def _store_file(organization: Organization, content: bytes) -> StoredFile:
+    sha256 = hashlib.sha256(content).hexdigest()
+    files = StoredFile.objects.defer("content")
+    return files.get_or_create(organization=organization, sha256=sha256, defaults={"content": content})[0]
+
+
+def _store_version(actor: Actor, project: Project, bundle: Bundle, digest: str) -> BundleVersion:
+    newest = project.versions.aggregate(number=Max("number", default=0))["number"]
+    version = project.versions.create(
+        number=newest + 1, digest=digest, outline=outline_of(bundle), created_by=actor.name
+    )
+    for gate in bundle.gates.values():
+        stored = version.gates.create(name=gate.id, kind=gate.kind, fingerprint=gate_fingerprint(gate, bundle))
+        if not isinstance(gate, CaseGate):
+            continue
+        rows = Suite.objects.bulk_create(Suite(gate=stored, name=s.id, size=len(s.cases)) for s in gate.file.suites)
+        cases = ((row, case) for row, suite in zip(rows, gate.file.suites, strict=True) for case in suite.cases)
+        Case.objects.bulk_create(
+            (
+                Case(suite=row, name=case.id, written=case.as_written(), **identity._asdict())
+                for (row, case), identity in zip(cases, case_identities(gate, bundle), strict=True)
+            ),
+            batch_size=_CASES_PER_INSERT,
+        )
+    return version

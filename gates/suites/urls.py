@@ -1,0 +1,8 @@
+from django.urls import path
+
+from gates.suites import api
+
+api_patterns = [
+    path("projects", api.Projects.as_view(), name="api-projects"),
+    path("projects/<str:project>/bundles", api.Bundles.as_view(), name="api-bundles"),
+]
