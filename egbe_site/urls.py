@@ -21,6 +21,7 @@ urlpatterns = [
     pages("egbe_site.members"),
     api("gates.suites"),
     api("gates.runs"),
+    pages("gates.runs"),
     api("gates.releases"),
 ]
 

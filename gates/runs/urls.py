@@ -1,6 +1,6 @@
 from django.urls import path
 
-from gates.runs import api
+from gates.runs import api, views
 
 api_patterns = [
     path("projects/<str:project>/runs", api.Runs.as_view(), name="api-runs"),
@@ -8,4 +8,12 @@ api_patterns = [
     path("runs/<int:pk>/results", api.Results.as_view(), name="api-run-results"),
     path("runs/<int:pk>/rerun", api.Rerun.as_view(), name="api-run-rerun"),
     path("runs/<int:pk>/cancel", api.Cancel.as_view(), name="api-run-cancel"),
+]
+
+page_patterns = [
+    path("runs/", views.RunsPage.as_view(), name="runs"),
+    path("runs/<int:pk>/", views.RunPage.as_view(), name="run"),
+    path("runs/<int:pk>/rerun/", views.Rerun.as_view(), name="run-rerun"),
+    path("runs/<int:pk>/cancel/", views.Cancel.as_view(), name="run-cancel"),
+    path("results/<int:pk>/", views.ResultPage.as_view(), name="result"),
 ]
