@@ -85,4 +85,4 @@ class Transport(virtual.Transport):
     def _deliver_waiting(self) -> None:
         with suppress(Empty):  # Also raised once the worker holds all that it may.
             while True:
-                self.cycle.get(self._deliver)
+                self.cycle.get(self._deliver)  # type: ignore[union-attr]

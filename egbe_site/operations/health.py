@@ -1,10 +1,14 @@
 """Whether each part of the service answers."""
 
 from django.db import Error, connection
+from kombu import Queue
 from kombu.exceptions import KombuError
+from redis import RedisError
 
 from egbe_site.celery import app
 from egbe_site.operations.models import Heartbeat
+
+BROKER_ERRORS = (KombuError, RedisError, OSError)
 
 
 def database_answers() -> bool:
@@ -19,8 +23,8 @@ def database_answers() -> bool:
 def broker_answers() -> bool:
     with app.connection_for_write() as broker:
         try:
-            broker.default_channel.queue_declare(app.conf.task_default_queue)
-        except (KombuError, OSError, *broker.connection_errors, *broker.channel_errors):
+            Queue(app.conf.task_default_queue, channel=broker.default_channel).queue_declare()
+        except BROKER_ERRORS:
             return False
     return True
 

@@ -1,5 +1,6 @@
 """The three kinds of process that make up the service. Each calls `ready` once it works, and ends on SIGTERM."""
 
+import logging
 import signal
 import socket
 import sys
@@ -50,7 +51,8 @@ def run_worker(ready: Callable[[], None]) -> None:
     def stop(*_: object) -> None:
         # A cold shutdown, which raises SystemExit in running tasks. They may have minutes to go, and their work is
         # a row that another worker takes up.
-        state.should_terminate = True
+        state.should_terminate = True  # type: ignore[assignment]
+        logging.getLogger("multiprocessing").disabled = True  # It would report each pool process as a crash.
 
     signal.signal(signal.SIGTERM, stop)
     worker = app.WorkController(

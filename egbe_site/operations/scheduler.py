@@ -15,5 +15,5 @@ class Scheduler(beat.Scheduler):
         if not anyone_listening:
             return
         if interval := getattr(entry.schedule, "seconds", None):
-            entry.options.setdefault("expires", interval)  # By then the next one is on its way.
+            entry.options = {"expires": interval, **(entry.options or {})}  # By then the next one is on its way.
         super().apply_entry(entry, producer)

@@ -6,8 +6,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec
 
 from django.db import transaction
-from kombu.exceptions import KombuError
-from redis import RedisError
+
+from egbe_site.operations.health import BROKER_ERRORS
 
 if TYPE_CHECKING:
     from celery import Task
@@ -32,6 +32,6 @@ def _send(task: "Task[..., Any]", args: tuple[Any, ...], kwargs: dict[str, Any])
         return
     try:
         task.apply_async(args, kwargs)
-    except (KombuError, RedisError, OSError) as error:
+    except BROKER_ERRORS as error:
         _paused_until = time.monotonic() + PAUSE_SECONDS
         logger.warning("The broker did not take %s, so the work waits for the sweep: %s", task.name, error)

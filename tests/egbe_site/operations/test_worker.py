@@ -69,7 +69,7 @@ def test_long_tasks_hold_up_no_short_one_and_end_with_the_server(install, backen
 
     assert {"one cleaned up", "two cleaned up"} < set(marks(server))
     wait_until(lambda: not any(map(is_running, family)))
-    assert "Traceback" not in server.main.output
+    assert server.main.output.endswith("Press Ctrl-C to stop.\n")
 
 
 def test_a_full_worker_stays_alive_and_leaves_messages_to_others(install):
