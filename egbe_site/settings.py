@@ -51,6 +51,7 @@ INSTALLED_APPS = [
     "gates.suites",
     "gates.runs",
     "gates.releases",
+    "gates.dashboard",
 ]
 
 MIDDLEWARE = [
@@ -171,7 +172,7 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "account_login"
-ORGANIZATION_HOME_URL = "members"  # The name of the page on which a member lands. It takes the argument `org`.
+ORGANIZATION_HOME_URL = "overview"  # The name of the page on which a member lands. It takes the argument `org`.
 ACCOUNT_ADAPTER = "egbe_site.members.accounts.AccountAdapter"
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]

@@ -23,6 +23,8 @@ urlpatterns = [
     api("gates.runs"),
     pages("gates.runs"),
     api("gates.releases"),
+    pages("gates.releases"),
+    pages("gates.dashboard"),
 ]
 
 handler400 = "egbe_site.error_views.bad_request"

@@ -1,0 +1,8 @@
+from django.urls import path
+
+from gates.dashboard import views
+
+page_patterns = [
+    path("", views.Overview.as_view(), name="overview"),
+    path("suites/", views.Suites.as_view(), name="suites"),
+]
