@@ -48,6 +48,8 @@ INSTALLED_APPS = [
     "egbe_site.members",
     "egbe_site.ui",
     "egbe_site.operations",
+    "budgets.results",
+    "budgets.billing",
     "gates.suites",
     "gates.runs",
     "gates.releases",
@@ -216,6 +218,7 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "Role": "egbe_site.organizations.roles.Role",
         "Scope": "egbe_site.organizations.roles.Scope",
+        "RunStatus": "gates.runs.models.RunStatus",
     },
 }
 

@@ -19,6 +19,8 @@ urlpatterns = [
     pages("egbe_site.audit"),
     api("egbe_site.members"),
     pages("egbe_site.members"),
+    api("budgets.results"),
+    pages("budgets.billing"),
     api("gates.suites"),
     api("gates.runs"),
     pages("gates.runs"),

@@ -27,7 +27,7 @@ ITEMS = [
     Item("Runs", "play", [Page("Runs", "runs")]),
     Item("Suites", "suites", [Page("Suites", "suites")]),
     Item("Audit log", "log", [Page("Audit log", "audit-log")]),
-    Item("Settings", "settings", [Page("Members", "members"), Page("API keys", "api-keys")]),
+    Item("Settings", "settings", [Page("Members", "members"), Page("API keys", "api-keys"), Page("Billing", "billing")]),
 ]
 
 
