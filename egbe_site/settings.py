@@ -185,8 +185,9 @@ ACCOUNT_SESSION_REMEMBER = True
 ALLAUTH_TRUSTED_PROXY_COUNT = env.int("EGBE_PROXY_COUNT", 0)
 
 # A link in an email must not be built from a request's Host header, so email needs the public URL too.
-EMAIL_ENABLED = bool(env.str("EMAIL_URL", "") and PUBLIC_URL)
-vars().update(env.email_url_config(env.str("EMAIL_URL", "") or "dummymail://"))
+EMAIL_URL = env.str("EMAIL_URL", "")
+EMAIL_ENABLED = bool(EMAIL_URL and PUBLIC_URL)
+vars().update(env.email_url_config(EMAIL_URL or "dummymail://"))
 EMAIL_TIMEOUT = 10
 DEFAULT_FROM_EMAIL = env.str("EGBE_EMAIL_FROM", f"egbe@{urlsplit(PUBLIC_URL).hostname or 'localhost'}")
 

@@ -11,7 +11,7 @@ from egbe_site.api.serializers import Serializer
 from egbe_site.errors import ServiceError
 from egbe_site.organizations.access import declared_permission
 
-ERROR_CODES = [error.code for error in (*ServiceError.__subclasses__(), ServiceError)]
+ERROR_CODES = [error.code for error in ServiceError.__subclasses__()] + [ServiceError.code]
 
 
 class ErrorSerializer(Serializer):
@@ -41,7 +41,7 @@ class RouteSchema(AutoSchema):
             vars(self.view)["queryset"] = model.objects.none()
         return super().get_operation(*args, **kwargs)
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         """Use the route's own docstring, never that of a base class, and add who may call it."""
         handler = getattr(self.view, self.method.lower())
         paragraphs = [handler.__doc__ or type(self.view).__doc__]

@@ -1,5 +1,3 @@
-from typing import ClassVar
-
 from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
@@ -16,7 +14,7 @@ class User(AbstractBaseUser):
     email = models.EmailField(unique=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
-    objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
+    objects = BaseUserManager()
 
     USERNAME_FIELD = EMAIL_FIELD = "email"
 

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+from django.core.checks import run_checks
 from django.test import Client
 
 from egbe_site.logs import hide_secret_links
@@ -64,6 +66,20 @@ def test_a_password_is_reset_by_a_link_under_the_public_url(viewer, client, sett
 def test_without_email_the_reset_page_names_the_operators_command(viewer, client, mailoutbox):
     assert "changepassword" in client.post(RESET, {"email": viewer.email}).text
     assert not mailoutbox
+
+
+@pytest.mark.parametrize(
+    ("public_url", "email_url", "errors"),
+    [
+        ("https://gates.example.com:8443", "smtp://localhost", []),
+        ("gates.example.com", "", ["members.E001"]),
+        ("https://example.com/gates", "", ["members.E001"]),
+        ("", "smtp://localhost", ["members.E002"]),
+    ],
+)
+def test_settings_that_would_give_broken_links_are_an_error(settings, public_url, email_url, errors):
+    settings.PUBLIC_URL, settings.EMAIL_URL = public_url, email_url
+    assert [error.id for error in run_checks()] == errors
 
 
 def test_logs_hold_no_link_that_lets_someone_in():

@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+from django.core import checks
+
+from egbe_site.members.checks import check_link_settings
+
+
+class MembersConfig(AppConfig):
+    name = "egbe_site.members"
+
+    def ready(self) -> None:
+        checks.register(check_link_settings)
