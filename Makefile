@@ -3,7 +3,7 @@ PORT ?= 8000
 EGBE_HOME ?= .egbe
 
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+PIP := $(BIN)/python -m pip -qq --disable-pip-version-check
 
 .PHONY: run test lint bench
 
