@@ -96,7 +96,10 @@ def assert_outsider_learns_nothing(world, response, label):
 
 
 def test_every_route_has_one_row_in_the_table():
-    assert sorted(route.name for route in TABLE) == sorted(name for name, _ in SERVED), "See tests/support/access.py."
+    listed, served = sorted(route.name for route in TABLE), sorted(name for name, _ in SERVED)
+    missing = [name for name in served if name not in listed]
+    assert not missing, f"Say in tests/access/<app>.py who may use: {', '.join(missing)}"
+    assert listed == served
 
 
 @routes(lambda route: is_for_members(route) and not is_page(route))

@@ -1,7 +1,9 @@
 """The audit log as CSV, in constant memory."""
 
 import io
+import json
 from collections.abc import Iterator
+from typing import Any
 
 from defusedcsv import csv  # Keeps a spreadsheet from running a cell as a formula.
 from django.db.models import QuerySet
@@ -24,7 +26,13 @@ def csv_chunks(facts: QuerySet[Fact]) -> Iterator[str]:
 
 def _row(fact: Fact) -> list[str]:
     at = fact.at.strftime("%Y-%m-%dT%H:%M:%SZ")
-    return [at, fact.actor, fact.api_key, fact.action, fact.subject, fact.before_text, fact.after_text, fact.reason]
+    return [at, fact.actor, fact.api_key, fact.action, fact.subject, _cell(fact.before), _cell(fact.after), fact.reason]
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _lines(rows: list[list[str]]) -> str:

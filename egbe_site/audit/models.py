@@ -1,6 +1,3 @@
-import json
-from typing import Any
-
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils import timezone
@@ -33,17 +30,3 @@ class Fact(models.Model):
 
     def __str__(self) -> str:
         return f"{self.actor} {self.action} {self.subject}"
-
-    @property
-    def before_text(self) -> str:
-        return _as_text(self.before)
-
-    @property
-    def after_text(self) -> str:
-        return _as_text(self.after)
-
-
-def _as_text(value: Any) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

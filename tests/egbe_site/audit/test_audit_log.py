@@ -73,6 +73,7 @@ def test_any_text_can_be_recorded_and_stays_text(admin):
     assert (row["subject"], row["after"], row["reason"]) == ("<b>é\ufffd", '{"x": "NaN"}', "'=1+1\n<i>")
     page = admin.browser.get("/orgs/acme/audit-log").text
     assert "&lt;b&gt;é" in page
+    assert "x: NaN" in page
     assert "<i>" not in page
 
 
