@@ -1,0 +1,86 @@
+import json
+import math
+import re
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from gates.cli.terminal import terminal_report
+from gates.engine.rendering.json_report import report_json
+from gates.engine.rendering.junit import junit_report
+from gates.engine.rendering.markdown import markdown_report
+from gates.engine.reports import GateReport, Report, SuiteReport
+from tests.support.bundles import behavior, case, cases, suite, write_bundle
+from tests.support.cli import run_egbe
+from tests.support.judging import run
+
+MARKUP = "<img src=x> [link](x) | `` **bold** ]]> [red]"
+HOSTILE = f"{MARKUP} \x1b]0;title\x07\r\0\ud800\x9b\u202e\uffff\n::error::forged\nPASSED"
+SOURCE = f"""\
+def decide(function, given):
+    print({HOSTILE!a})
+    if given == "error":
+        return {{"error": {HOSTILE!a}}}
+    return {{"decision": {HOSTILE!a}, "report": {{{HOSTILE!a}: [float("nan"), float("inf")]}}}}
+"""
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    gate = behavior(suite(MARKUP, case(MARKUP), case("error") | {"input": "error"}))
+    folder = write_bundle(tmp_path_factory.mktemp("hostile"), g=gate, files={"scripted.py": SOURCE})
+    result = run_egbe("gate", "-v", "--json", "json", "--junit", "junit", "--markdown", "markdown", cwd=folder)
+    assert result.returncode == 1
+    reports = {name: (folder / name).read_text(encoding="utf-8") for name in ("json", "junit", "markdown")}
+    return SimpleNamespace(terminal=result.stdout, **reports)
+
+
+def test_an_answer_cannot_steer_the_terminal_or_forge_a_line(hostile):
+    assert MARKUP in hostile.terminal
+    assert not re.search("[\0\x07\x1b\x9b\u202e]", hostile.terminal)
+    assert not re.search(r"^\s*(::|PASSED)", hostile.terminal, re.MULTILINE)
+
+
+def test_the_json_report_is_strict_json_with_the_whole_answer(hostile):
+    report = json.loads(hostile.json, parse_constant=pytest.fail)
+    stored = HOSTILE.replace("\0\ud800", "\ufffd\ufffd")
+    failed, _ = report["gates"][0]["suites"][0]["cases"]
+    assert (failed["decision"], failed["report"]) == (stored, {stored: ["NaN", "Infinity"]})
+
+
+def test_the_junit_report_stays_well_formed(hostile):
+    root = ElementTree.fromstring(hostile.junit)
+    assert root.find(".//testcase").get("name") == MARKUP
+    assert root.find(".//error").text.startswith(MARKUP)
+
+
+def test_the_markdown_report_keeps_users_text_as_text(hostile):
+    html = MarkdownIt("commonmark").enable("table").render(hostile.markdown)
+    assert not re.search("<img|<a |<strong>bold|[\0\x1b]", html)
+    assert html.count("<td") == 2 * 5
+    assert "&lt;img src=x&gt; [link](x) | ``" in html
+
+
+def test_a_long_list_of_failures_is_cut_and_counted(tmp_path):
+    report = report_json(run(tmp_path, g=behavior(suite("s", *cases(failing=60)))))
+    assert "and 40 more" in terminal_report(report)
+    assert "and 10 more" in markdown_report(report)
+    assert terminal_report(report, verbose=True).count('"decision": "no"') == 60
+
+
+def test_a_nearly_perfect_suite_never_shows_100_percent():
+    nearly = SuiteReport("s", 0.5, total=100_000, passed=99_999, failed=1)
+    report = report_json(Report("shop", [GateReport("g", "behavior", suites=[nearly])]))
+    assert "99.99%" in terminal_report(report)
+    assert "99.99%" in markdown_report(report)
+    assert math.isclose(report["gates"][0]["suites"][0]["passRate"], 0.99999)
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [GateReport("g", "readiness", ["No region."]), GateReport("g", "behavior", suites=[SuiteReport("s", 1, total=3)])],
+)
+def test_junit_is_red_when_a_gate_is_blocked_with_no_failed_case(gate):
+    assert ElementTree.fromstring(junit_report(report_json(Report("shop", [gate])))).get("failures") == "1"
