@@ -1,6 +1,8 @@
 """`egbe gate`."""
 
-from collections.abc import Iterable, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,17 +32,29 @@ def gate(
     verbose: VerboseOption = False,
 ) -> None:
     """Run a bundle's gates here, with no account or server."""
-    from gates.engine.files import Folder
-    from gates.engine.rendering.json_report import report_json
-    from gates.engine.selection import Selection
-
     destinations = Destinations(json_file, junit, markdown, verbose)
-    folder = Folder(directory)
-    bundle = load_for_reports(folder, destinations.named)
+    with _kept_until_exit():
+        from gates.engine.files import Folder
+        from gates.engine.rendering.json_report import report_json
+        from gates.engine.selection import Selection
+
+        folder = Folder(directory)
+        bundle = load_for_reports(folder, destinations.named)
     selection = Selection(only or (), skip or (), suite or (), case or (), tag or ())
     report = run_with_progress(bundle, folder, selected_gates(bundle, selection))
     report.partial = selection.partial
     destinations.deliver(report_json(report))
+
+
+@contextmanager
+def _kept_until_exit() -> Iterator[None]:
+    """Modules and cases are never garbage. Spare the collector walking them: now, during the run, and at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def load_for_reports(folder: "Folder", destinations: Iterable[str | None]) -> "Bundle":

@@ -1,0 +1,49 @@
+"""Runs the benchmarks and prints each as a Markdown table. Exits 1 when a target is missed."""
+
+import argparse
+import os
+import platform
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import local_gate, scale
+from benchmarks.measuring import BadRun
+from benchmarks.results import Result
+
+# Each takes an empty folder and a number of runs.
+BENCHMARKS: dict[str, Callable[[Path, int], Result]] = {
+    "local-gate": local_gate.run,
+    "scale": scale.run,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; default: all")
+    parser.add_argument("--runs", type=int, default=3, help="timed runs of each command (default: 3)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1")
+
+    print(
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
+        f"load {os.getloadavg()[0]:.1f} at the start. Timed runs: {arguments.runs}; each figure is their median."
+    )
+    missed = False
+    for name in arguments.names or BENCHMARKS:
+        with TemporaryDirectory(prefix="egbe-benchmark-") as folder:
+            try:
+                result = BENCHMARKS[name](Path(folder), arguments.runs)
+            except BadRun as error:
+                sys.exit(f"{name}: {error}")
+        print(f"\n{result.markdown()}", flush=True)
+        missed |= result.missed
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

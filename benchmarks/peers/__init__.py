@@ -1,0 +1,1 @@
+"""The tools that the local gate is compared with, one a module."""

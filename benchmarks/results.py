@@ -1,0 +1,22 @@
+"""What a benchmark found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Result:
+    title: str
+    columns: Sequence[str]
+    rows: list[Sequence[str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    missed: bool = False
+
+    def target(self, wording: str, *, met: bool) -> str:
+        """Records whether a target was met, and returns its cell."""
+        self.missed |= not met
+        return f"{wording}: {'met' if met else 'MISSED'}"
+
+    def markdown(self) -> str:
+        table = ["| " + " | ".join(row) + " |" for row in (self.columns, ["---"] * len(self.columns), *self.rows)]
+        return "\n\n".join([f"### {self.title}", "\n".join(table), *self.notes])
