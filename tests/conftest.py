@@ -6,6 +6,7 @@ pytest_plugins = [
     "tests.support.browser",
     "tests.support.cli",
     "tests.support.members",
+    "tests.support.runs",
     "tests.support.server",
 ]
 

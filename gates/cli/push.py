@@ -41,4 +41,4 @@ def send_bundle(client: "Client", bundle: "Bundle", folder: "Folder", candidate:
                 files[name] = base64.b64encode(stream.read()).decode()
         except EvidenceUnavailable as error:
             say(f"Not sent, so its gate will block: {error}", err=True)
-    return client.post(f"/api/projects/{bundle.project}/bundles", {"candidate": candidate, "files": files})
+    return client.post("/api/bundles", {"candidate": candidate, "files": files})

@@ -83,7 +83,8 @@ def rerun(*, actor: Actor, run: Run, scope: str = RerunScope.ALL) -> Run:
     )
     only = None
     if scope == RerunScope.ERRORS and isinstance(run.gate.definition, CaseGate):
-        if not (only := unanswered_cases(run)):
+        only = unanswered_cases(run)
+        if not only:
             raise Conflict(f"Every case of {run.gate} has an answer for this candidate, so there is no error to retry.")
     [started] = admit(actor, [_plan(again, only)])
     return started

@@ -36,15 +36,19 @@ class Projects(ListApiView[Project]):
 class Bundles(ProjectApiView, ListApiView[BundleVersion]):
     """The project's bundle versions."""
 
-    requires = {"GET": Permission.VIEW, "POST": Permission.RUN}
-    max_body_bytes = MAX_UPLOAD_BYTES * 4 // 3 + MAX_REQUEST_BYTES  # Base64 takes four bytes for three.
+    requires = Permission.VIEW
     serializer_class = BundleVersionSerializer
 
     def get_queryset(self) -> QuerySet[BundleVersion]:
         return self.project.versions.defer("outline").prefetch_related("gates__suites").order_by("-number")
 
+
+class Push(ApiView):
+    requires = Permission.RUN
+    max_body_bytes = MAX_UPLOAD_BYTES * 4 // 3 + MAX_REQUEST_BYTES  # Base64 takes four bytes for three.
+
     @extend_schema(request=NewBundleSerializer, responses={201: PushSerializer})
-    def post(self, request: Request, project: str) -> Response:
+    def post(self, request: Request) -> Response:
         """Push a bundle. The first push creates the project, and the same content gives the same version."""
-        push = push_bundle(actor=self.actor, project=project, **self.validated(NewBundleSerializer))
+        push = push_bundle(actor=self.actor, **self.validated(NewBundleSerializer))
         return Response(PushSerializer(push).data, status.HTTP_201_CREATED)

@@ -21,24 +21,24 @@ from gates.engine.case_gate import CaseGate
 from gates.engine.files import Upload
 from gates.engine.fingerprints import case_identities, gate_fingerprint
 from gates.engine.kind import Bundle
-from gates.engine.loading import MANIFEST, definition_files, evidence_files, load_bundle
+from gates.engine.loading import definition_files, evidence_files, load_bundle
 from gates.engine.outline import outline_of
 from gates.suites.models import BundleVersion, Case, Push, StoredFile, Suite
 
 _CASES_PER_INSERT = 2000
 
 
-def push_bundle(*, actor: Actor, project: str, candidate: str, files: Mapping[str, bytes]) -> Push:
+def push_bundle(*, actor: Actor, candidate: str, files: Mapping[str, bytes]) -> Push:
     """Store a bundle as a version of its project, with the candidate's evidence. An invalid one stores nothing."""
     actor.require(Permission.RUN)
-    bundle = _valid_bundle(files, project)
+    bundle = _valid_bundle(files)
     digest = _digest(bundle)
     store = partial(_store_file, actor.organization)
 
     with transaction.atomic():
         # The project's lock, not the organization's: a big bundle must not hold up admissions.
         projects = Project.objects.select_for_update(no_key=True)
-        owner, _ = projects.get_or_create(organization=actor.organization, slug=project)
+        owner, _ = projects.get_or_create(organization=actor.organization, slug=bundle.project)
         if (version := owner.versions.filter(digest=digest).first()) is None:
             version = _store_version(actor, owner, bundle, digest)
             for name in definition_files(bundle):
@@ -79,17 +79,14 @@ def version_for(project: Project, candidate: str) -> BundleVersion:
     return push.version
 
 
-def _valid_bundle(files: Mapping[str, bytes], project: str) -> Bundle:
+def _valid_bundle(files: Mapping[str, bytes]) -> Bundle:
     if sum(map(len, files.values())) > MAX_UPLOAD_BYTES:
         raise PayloadTooLarge(f"A bundle may be {MAX_UPLOAD_BYTES // MEGABYTE} MB, with its evidence.")
     try:
-        bundle = load_bundle(Upload(files))
+        return load_bundle(Upload(files))
     except InvalidInput as error:
         problems = [{"file": each.file, "place": each.place, "message": each.message} for each in error.problems]
         raise Invalid(storable(f"The bundle is invalid.\n{error}"), {"problems": storable(problems)}) from None
-    if bundle.project != project:
-        raise Invalid(f'{MANIFEST} is for the project "{bundle.project}", not "{project}". Push it there.')
-    return bundle
 
 
 def _digest(bundle: Bundle) -> str:

@@ -1,0 +1,24 @@
+from tests.support.access import READERS, RUNNERS, Route
+from tests.support.runs import queued_run
+
+
+def a_project(world):
+    return {"project": queued_run(world.engineer).project.slug}
+
+
+def a_run(world):
+    return {"pk": queued_run(world.engineer).pk}
+
+
+ROUTES = [
+    Route("api-projects", GET=READERS),
+    Route("api-bundles", a_project, GET=READERS),
+    Route("api-push", POST=RUNNERS),
+    Route("api-runs", a_project, GET=READERS, POST=RUNNERS),
+    Route("api-run", a_run, GET=READERS),
+    Route("api-run-results", a_run, GET=READERS),
+    Route("api-run-rerun", a_run, POST=RUNNERS),
+    Route("api-run-cancel", a_run, POST=RUNNERS),
+    Route("api-releases", a_project, GET=READERS),
+    Route("api-release", lambda world: a_project(world) | {"name": "1.0"}, GET=READERS),
+]
