@@ -11,9 +11,10 @@ api_patterns = [
 ]
 
 page_patterns = [
-    path("runs/", views.RunsPage.as_view(), name="runs"),
-    path("runs/<int:pk>/", views.RunPage.as_view(), name="run"),
-    path("runs/<int:pk>/rerun/", views.Rerun.as_view(), name="run-rerun"),
-    path("runs/<int:pk>/cancel/", views.Cancel.as_view(), name="run-cancel"),
-    path("results/<int:pk>/", views.ResultPage.as_view(), name="result"),
+    path("runs", views.RunsPage.as_view(), name="runs"),
+    path("runs/<int:pk>", views.RunPage.as_view(), name="run"),
+    path("runs/<int:pk>/log", views.RunLog.as_view(), name="run-log"),
+    path("runs/<int:pk>/rerun", views.Rerun.as_view(), name="run-rerun"),
+    path("runs/<int:pk>/cancel", views.Cancel.as_view(), name="run-cancel"),
+    path("results/<int:pk>", views.ResultPage.as_view(), name="result"),
 ]

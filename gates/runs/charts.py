@@ -1,0 +1,36 @@
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+from egbe_site.ui.charts import RATE, BarChart, Limit, Series
+from gates.engine.reports import SuiteReport
+from gates.runs.models import Run
+
+
+def pass_rates(run: Run) -> BarChart:
+    """While the run is active, a case that has not been asked yet does not count against its suite."""
+    rates = [_rate_so_far(suite) if run.is_active else suite.pass_rate for suite in run.suites]
+    return BarChart(
+        label_title="Suite",
+        labels=[suite.id for suite in run.suites],
+        value_title="Pass rate",
+        series=[Series("Pass rate so far" if run.is_active else "Pass rate", rates)],
+        limit=Limit("Minimum", [suite.minimum_pass_rate for suite in run.suites], is_minimum=True),
+        unit=RATE,
+    )
+
+
+def p95_against_budget(figures: Mapping[str, Any]) -> BarChart:
+    budgets = dict(sorted(figures["maxTokens"].items(), key=lambda tier: -tier[1]))
+    return BarChart(
+        label_title="Tier",
+        labels=list(budgets),
+        value_title="Tokens",
+        series=[Series("Measured p95", [figures["p95Tokens"].get(tier) for tier in budgets])],
+        limit=Limit("Budget", list(budgets.values())),
+    )
+
+
+def _rate_so_far(suite: SuiteReport) -> Fraction | None:
+    asked = suite.passed + suite.failed + suite.errors
+    return Fraction(suite.passed, asked) if asked else None

@@ -1,0 +1,1 @@
+"""What the run pages show, worked out for the views."""

@@ -1,0 +1,72 @@
+"""What the page of a run shows beside its results."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import QuerySet
+from django.db.models.functions import Right
+
+from gates.runs.models import Run
+from gates.runs.pages import wording
+from gates.runs.standings import Standing, standings_of
+from gates.runs.tallies import Example, unanswered_cases
+
+ATTEMPTS_SHOWN = 10
+LOG_CHARACTERS_SHOWN = 20_000
+
+
+@dataclass
+class RunDetail:
+    run: Run
+
+    @cached_property
+    def headline(self) -> str:
+        return wording.headline(self.run)
+
+    @cached_property
+    def standing(self) -> Standing | None:
+        """Left out while the run is active, when adding up the candidate's results would slow every poll."""
+        run = self.run
+        return None if run.shadow or run.is_active else standings_of(run.gate.version, run.candidate)[run.gate.name]
+
+    @cached_property
+    def difference(self) -> str:
+        return wording.difference(self.run, self.standing) if self.standing else ""
+
+    @property
+    def failure_elsewhere(self) -> Example | None:
+        blocking = self.standing.blocking_cases if self.standing else []
+        return next((example for example in blocking if example.run_id != self.run.pk), None)
+
+    @cached_property
+    def retry_label(self) -> str:
+        """The button that asks only the unanswered cases; empty where that would achieve nothing."""
+        run, standing = self.run, self.standing
+        if standing and standing.report and not standing.active_run:
+            suites = standing.report.suites
+        elif run.shadow and not run.is_active and run.passed + run.failed < run.total and unanswered_cases(run):
+            suites = run.suites
+        else:
+            return ""
+        if any(suite.errors for suite in suites):
+            return "Retry errors"
+        partly_run = 0 < sum(suite.not_run for suite in suites) < sum(suite.total for suite in suites)
+        return "Run the rest" if partly_run else ""
+
+    @cached_property
+    def attempt(self) -> int:
+        return self._attempts.filter(pk__lte=self.run.pk).count()
+
+    @cached_property
+    def attempts(self) -> list[Run]:
+        return list(self._attempts.order_by("-pk")[:ATTEMPTS_SHOWN])
+
+    @cached_property
+    def log_tail(self) -> str:
+        shards = self.run.shards.exclude(log="").annotate(tail=Right("log", LOG_CHARACTERS_SHOWN))
+        return shards.values_list("tail", flat=True).last() or ""
+
+    @property
+    def _attempts(self) -> QuerySet[Run]:
+        run = self.run
+        return run.project.runs.filter(candidate=run.candidate, gate__name=run.gate.name, shadow=run.shadow)

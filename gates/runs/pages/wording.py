@@ -1,0 +1,92 @@
+"""A run in a word, and in a sentence."""
+
+from datetime import timedelta
+
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+from django.utils.text import Truncator
+
+from egbe_site.formats.rates import percent
+from gates.engine.reports import Status, SuiteReport
+from gates.runs.models import RerunScope, Run, RunStatus
+from gates.runs.standings import Standing, State
+
+_LONGEST_PROBLEM = 240
+
+
+def outcome(run: Run) -> str:
+    """What this run alone found, or its status while that is not known. "error" is what a retry could mend."""
+    if run.status != RunStatus.FINISHED:
+        return run.status
+    if run.ok:
+        return Status.PASSED
+    settled = run.report is None or run.report.problems or any(suite.lost for suite in run.suites)
+    return Status.FAILED if settled else Status.ERROR
+
+
+def time_taken(run: Run) -> timedelta | None:
+    return (run.ended_at or timezone.now()) - run.started_at if run.started_at else None
+
+
+def headline(run: Run) -> str:
+    if run.status == RunStatus.QUEUED:
+        awaited = sorted({each.gate.name for each in run.awaits.select_related("gate") if each.is_active})
+        return f"It waits for {', '.join(awaited)} to end." if awaited else "It waits for a worker."
+    if run.status == RunStatus.RUNNING:
+        return f"So far, {_counts(run)}." if run.done else "A worker has started on it."
+    if run.status != RunStatus.FINISHED:
+        return _cut_short(run)
+    if run.report and run.report.problems:
+        first, *others = run.report.problems
+        more = f" (and {_count(len(others), 'more problem')})" if others else ""
+        return Truncator(first.partition("\n")[0]).chars(_LONGEST_PROBLEM) + more
+    if not run.suites:
+        return "It found no problem." if run.ok else "It ended without a report."
+    if run.scope == RerunScope.ERRORS:
+        return f"It retried {_count(run.total, 'case')} that had no answer: {_counts(run)}."
+    if under := [suite for suite in run.suites if not suite.ok]:
+        return f"{_shortfall(under)}; in all, {_counts(run)}."
+    if run.failed or run.errors:
+        return f"Every suite meets its minimum: {_counts(run)}."
+    return "Its one case passed." if run.total == 1 else f"All {run.total:,} cases passed."
+
+
+def difference(run: Run, standing: Standing) -> str:
+    """Why the gate does not stand as this run ended; empty where it does."""
+    if run.ok == standing.ok:
+        return ""
+    if standing.state == State.RUNNING:
+        return "Another run for this candidate has not ended, so the gate is not settled."
+    if standing.ok:
+        if standing.tally:
+            return "The gate is ok all the same: it stands on the answers that count from all of its attempts."
+        return "The gate is ok all the same: it follows its newest run, and the gates that it requires."
+    if standing.state == State.NOT_RUN:
+        return f"This run passed, but the gate is not ok yet. {standing.message}"
+    if standing.tally:
+        return f"This run passed, but the gate is not ok: a rerun never replaces a failure. {standing.message}"
+    return f"This run passed, but the gate has failed since. {standing.message}"
+
+
+def _cut_short(run: Run) -> str:
+    how = "It was cancelled" if run.status == RunStatus.CANCELLED else "It was lost"
+    if not run.done:
+        return f"{how} before it ended."
+    return f"{how} after {run.done:,} of {_count(run.total, 'case')}: {_counts(run)}."
+
+
+def _shortfall(under: list[SuiteReport]) -> str:
+    first, *others = under
+    rates = f"{first.id} is at {percent(first.pass_rate)}, under its minimum of {percent(first.minimum_pass_rate)}"
+    if not others:
+        return rates
+    return f"{rates}, and {_count(len(others), 'more suite')} {pluralize(len(others), 'falls,fall')} short"
+
+
+def _counts(run: Run) -> str:
+    counts = {"failed": run.failed, "ended in an error": run.errors, "passed": run.passed}
+    return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count) or "nothing was answered"
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{pluralize(count)}"
