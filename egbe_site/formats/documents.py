@@ -92,7 +92,7 @@ def _parse(source: Source) -> Any:
 
 
 def _place(line: int | None, path: str = "") -> str:
-    return ", ".join(filter(None, [line and f"line {line}", path]))
+    return ", ".join(filter(None, [f"line {line}" if line else "", path]))
 
 
 def _path(document: Any, location: Location) -> str:

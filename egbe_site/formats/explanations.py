@@ -34,6 +34,8 @@ def _message(schema: type[BaseModel], details: ErrorDetails) -> str:
             return f'unknown key "{key}". {suggestion(key, _keys_at(schema, details["loc"][:-1]))}'
         case "missing":
             return "is missing. Add it."
+        case "string_unicode":
+            return "holds half of a surrogate pair, such as \\ud800, which is not text. Remove it."
         case "value_error":
             return str(context["error"])
         case "too_short" | "string_too_short" if context["min_length"] == 1:

@@ -55,9 +55,11 @@ def parse_json(text: str) -> Any:
 
 def parse_toml(text: str) -> Any:
     try:
-        return tomllib.loads(text)
+        document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise Unreadable(f"not valid TOML: {error}.") from None
+    repr(document)  # Raises ValueError here, not in a later message, for hexadecimal too long to print.
+    return document
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError, events, nodes
+from ruamel.yaml import YAML, events, nodes
 from ruamel.yaml.constructor import SafeConstructor
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from egbe_site.formats.limits import MAX_NESTING, MAX_UPLOAD_BYTES, MEGABYTE
 from egbe_site.formats.parsing import TooDeep, Unreadable
@@ -49,7 +49,10 @@ def parse_yaml(text: str) -> Any:
         return yaml.load(text)
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise Unreadable(f"not valid YAML: {' '.join(filter(None, [error.context, error.problem]))}.", line) from None
+        cause = " ".join(filter(None, [error.context, error.problem]))
+        if "cannot start any token" in cause:
+            cause = "a tab, `, @ or % stands where it may not. Indent with spaces, and put such text in quotes"
+        raise Unreadable(f"not valid YAML: {cause}.", line) from None
     except YAMLError as error:
         raise Unreadable(f"not valid YAML: {' '.join(str(error).split())}.") from None
 
@@ -69,23 +72,20 @@ def _check_limits(stream: Iterable[Any]) -> None:
     """Measures the document with its aliases expanded, before the parser's own recursion can overflow."""
     size = 0
     open_collections: list[tuple[str | None, int]] = []
-    anchored_sizes: dict[str, int] = {}
+    anchored_sizes: dict[str | None, int] = {}
     for event in stream:
         if isinstance(event, events.ScalarEvent):
             size += (own := len(event.value) + _BYTES_PER_NODE)
-            if event.anchor:
-                anchored_sizes[event.anchor] = own
+            anchored_sizes[event.anchor] = own
         elif isinstance(event, events.CollectionStartEvent):
             open_collections.append((event.anchor, size))
             size += _BYTES_PER_NODE
-            if event.anchor:
-                anchored_sizes[event.anchor] = MAX_UPLOAD_BYTES  # An alias inside its own anchor is endless.
+            anchored_sizes[event.anchor] = MAX_UPLOAD_BYTES  # An alias inside its own anchor is endless.
             if len(open_collections) > MAX_NESTING:
                 raise TooDeep(event.start_mark.line + 1)
         elif isinstance(event, events.CollectionEndEvent):
             anchor, size_before = open_collections.pop()
-            if anchor:
-                anchored_sizes[anchor] = size - size_before
+            anchored_sizes[anchor] = size - size_before
         elif isinstance(event, events.AliasEvent):
             size += anchored_sizes.get(event.anchor, 0)
             if size > MAX_UPLOAD_BYTES:

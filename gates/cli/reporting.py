@@ -41,7 +41,6 @@ class Destinations:
     def deliver(self, report: dict[str, Any]) -> NoReturn:
         """Ends the command with the report's verdict."""
         from gates.cli.terminal import terminal_report
-        from gates.engine.rendering.markdown import markdown_report
 
         show(terminal_report(report, verbose=self.verbose), err=STDOUT in self.named)
         if self.json:
@@ -51,10 +50,16 @@ class Destinations:
 
             write(self.junit, junit_report(report))
         if self.markdown:
-            write(self.markdown, printable(markdown_report(report)))
+            write(self.markdown, _markdown(report))
         if job_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-            _append(Path(job_summary), printable(markdown_report(report)))
+            _append(Path(job_summary), _markdown(report))
         raise typer.Exit(Exit.PASSED if report["verdict"] == "passed" else Exit.BLOCKED)
+
+
+def _markdown(report: dict[str, Any]) -> str:
+    from gates.engine.rendering.markdown import markdown_report
+
+    return printable(markdown_report(report))
 
 
 def _append(job_summary: Path, text: str) -> None:

@@ -103,7 +103,7 @@ def _problems(report: Json) -> Iterator[str]:
 
 
 def _item(text: str) -> str:
-    """Every line gets a mark, so that a target's text can pass neither for our verdict nor for a CI runner's command."""
+    """Every line gets a mark, so a target's text passes neither for our verdict nor for a CI runner's command."""
     return "  - " + "\n    | ".join(printable(text).splitlines())
 
 

@@ -102,7 +102,8 @@ class _Loader:
         options = self.check(cls.options_schema, table, at)
         if options:
             self._check_target(options, at)
-        file = self._file(cls, table["file"], (*at, "file")) if isinstance(table.get("file"), str) else None
+        file_name = table.get("file")
+        file = self._file(cls, file_name, (*at, "file")) if file_name and isinstance(file_name, str) else None
         if not (options and file):
             return None
         gate = cls(gate_id, options, file)

@@ -1,7 +1,7 @@
 """Which gates and cases of a bundle a run covers."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from egbe_site.formats.schema import suggestion
@@ -50,7 +50,7 @@ class Selection:
                 if (cases := tuple(case for case in suite.cases if self._covers(gate, suite, case)))
             )
             if suites:
-                yield replace(gate, file=gate.file.model_copy(update={"suites": suites}))
+                yield type(gate)(gate.id, gate.options, gate.file.model_copy(update={"suites": suites}))
 
     def _covers(self, gate: CaseGate, suite: Suite, case: Case) -> bool:
         return (

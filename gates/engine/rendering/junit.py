@@ -1,5 +1,8 @@
 """The JUnit report. It holds a failure whenever the verdict is blocked, and one for each case that failed."""
 
+# mypy: allow-untyped-calls
+# Parts of junitparser have no annotations.
+
 import re
 from collections.abc import Iterator
 

@@ -41,7 +41,7 @@ REFUSED = [
     ("f.yaml", "[" * 100_000, "nested more than 100"),
     ("f.yaml", "a: 1\na: 2", 'line 2: the key "a" is written twice'),
     ("f.yaml", "a: &a {x: 1}\nb: {<<: *a, y: 1, y: 2}", 'line 2: the key "y" is written twice'),
-    ("f.yaml", "a:\n\t- b", "line 2: not valid YAML"),
+    ("f.yaml", "a:\n\t- b", "line 2: not valid YAML: a tab"),
     ("f.yaml", "a: 1\n---\nb: 2", "not valid YAML"),
     ("f.yaml", "1: a", "a key is not text"),
     ("f.yaml", "a: .nan", "not a JSON number"),
@@ -54,6 +54,7 @@ REFUSED = [
     ("f.yaml", ALIAS_BOMB, "aliases expand"),
     ("f.yaml", "a: &a [*a]", "aliases expand"),
     ("f.toml", "a = \n", "line 1"),
+    ("f.toml", "a = 0x" + "f" * 5000, "a value cannot be read"),
     ("f.txt", "{}", "End it in .json"),
 ]
 

@@ -46,6 +46,7 @@ def strict(*suites, **top):
         (behavior(suite("s", case("a", required_evidence=[""]))), "must not be empty"),
         (behavior(suite("s", case("a", True))), "must be text in quotes, not true"),
         (behavior(suite("s", case("a\nb"))), "one line"),
+        (behavior(suite("s", case("\ud800"))), "half of a surrogate pair"),
         (behavior(suite("s", case("a"), function=None)), "names no function"),
         (behavior(SOUND | {"minimumPassRate": 0}), "greater than 0"),
         (behavior(SOUND | {"minimumPassRate": 95}), "less than or equal to 1"),
@@ -140,8 +141,11 @@ def test_too_many_cases_are_one_problem():
 
 RICH_CASE = case("a", required_evidence=["r"], checks=[{"path": "decision", "matches": "y"}])
 DOCUMENTS = {
-    "behavior": {"requiredSuites": ["s"], "suites": [suite("s", RICH_CASE, repeats=2, minimum_passes=1)]},
-    "consistency": {"suites": [suite("s", {"id": "a", "input": {"ori": {"k": 1}, "turns": [1]}}, mode="session")]},
+    "behavior": {
+        "requiredSuites": ["s"],
+        "suites": [suite("s", RICH_CASE, case("b", "no"), repeats=2, minimum_passes=1)],
+    },
+    "consistency": {"suites": [suite("s", {"id": "a", "input": {"ori": {"k": 1}, "turns": [1] * 8}}, mode="session")]},
     "grounding": {"suites": [suite("s", {"id": "a", "evidence": [{"id": "e", "text": "t", "tags": ["x"]}]})]},
 }
 ODD_VALUES = [None, True, -1, 10**400, 0.5, "", "\0", "\ud800", [], [[]], [None], {}, {"\ud800": 1}, {"id": {}}]
