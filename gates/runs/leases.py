@@ -13,6 +13,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from egbe_site.organizations.models import Organization
 from gates.runs.models import ACTIVE, Run, RunStatus, Shard
 
 T = TypeVar("T")
@@ -31,8 +32,9 @@ class Lease:
         self._renewed = time.monotonic()
 
     @classmethod
-    def claim_next(cls) -> Self | None:
-        while found := Shard.objects.claimable().values("pk", "claims").first():
+    def claim_next(cls, organization: Organization | None = None) -> Self | None:
+        shards = Shard.objects.filter(run__project__organization=organization) if organization else Shard.objects.all()
+        while found := shards.claimable().values("pk", "claims").first():
             # A renewal or a rival's claim since we looked makes this match nothing.
             if Shard.objects.unheld().filter(**found).update(claims=F("claims") + 1, leased_until=_deadline()):
                 shard = Shard.objects.select_related("run__project__organization", "run__gate__version").get(

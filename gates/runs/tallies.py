@@ -65,7 +65,7 @@ def tallies_of(runs_by_build: Mapping[Build, Collection[Run]]) -> dict[Build, di
     for build, runs in runs_by_build.items():
         stamp = _stamp(runs)
         if (gates := cached.get((build.version.pk, build.candidate, stamp))) is None:
-            history = _history(Result.objects.filter(run__in=[run.pk for run in runs]))
+            history = history_of(Result.objects.filter(run__in=[run.pk for run in runs]))
             gates = {gate.name: _tally(gate, history).dump() for gate in _case_gates(build.version)}
             CachedTally.objects.bulk_create(
                 [CachedTally(version=build.version, candidate=build.candidate, stamp=stamp, gates=gates)],
@@ -80,7 +80,7 @@ def tallies_of(runs_by_build: Mapping[Build, Collection[Run]]) -> dict[Build, di
 def unanswered_cases(run: Run) -> set[int]:
     """The cases of the run's gate that have no pass or failure for its candidate."""
     runs = run.project.runs.filter(candidate=run.candidate)
-    history = _history(Result.objects.filter(run__in=runs.filter(shadow=True) if run.shadow else runs.counted()))
+    history = history_of(Result.objects.filter(run__in=runs.filter(shadow=True) if run.shadow else runs.counted()))
     return {
         pk
         for pk, _, _, standing in _case_standings(run.gate, history)
@@ -93,7 +93,7 @@ def _stamp(runs: Iterable[Run]) -> str:
     return digest([[run.pk, run.failed, None if run.is_active else run.done] for run in runs if run.suites])
 
 
-def _history(results: QuerySet[Result]) -> History:
+def history_of(results: QuerySet[Result]) -> History:
     rows = results.values_list("pk", "run", "status", "counts", "case__subject", "case__terms", "case__fingerprint")
     return History(
         Record(pk, run, Identity(*identity), Status(status), counts)
