@@ -21,10 +21,10 @@ _WORST_FIRST = Case(When(status=Status.FAILED, then=0), When(status=Status.ERROR
 
 class RunSearch(FilterSet):  # type: ignore[misc]
     project = ChoiceFilter("project__slug", label="Project", empty_label="All")
-    gate = CharFilter("gate__name", lookup_expr="iexact", label="Gate", widget=forms.TextInput({"size": 12}))
+    gate = CharFilter("gate__name", lookup_expr="iexact", label="Gate")
     status = ChoiceFilter(choices=RunStatus.choices, label="Status", empty_label="All")
-    release = CharFilter(label="Release", widget=forms.TextInput({"size": 10}))
-    candidate = CharFilter(lookup_expr="istartswith", label="Candidate", widget=forms.TextInput({"size": 10}))
+    release = CharFilter(label="Release")
+    candidate = CharFilter(lookup_expr="istartswith", label="Candidate")
     show = ChoiceFilter(
         choices=[(name, label) for name, (label, _) in _PURPOSES.items()],
         method="by_purpose",
@@ -43,7 +43,9 @@ class RunSearch(FilterSet):  # type: ignore[misc]
 
 
 class ResultSearch(FilterSet):  # type: ignore[misc]
-    q = CharFilter(method="by_text", label="Search cases, decisions and reasons", max_length=200)
+    q = CharFilter(
+        method="by_text", label="Search cases, decisions and reasons", max_length=200, widget=forms.SearchInput
+    )
     suite = ChoiceFilter("case__suite__name", label="Suite", empty_label="All suites")
     status = CharFilter(widget=forms.HiddenInput)  # Chosen by the tabs.
 
