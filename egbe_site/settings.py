@@ -48,6 +48,8 @@ INSTALLED_APPS = [
     "egbe_site.members",
     "egbe_site.ui",
     "egbe_site.operations",
+    "egbe_site.notifications",
+    "budgets.spend",
     "budgets.results",
     "budgets.billing",
     "gates.suites",

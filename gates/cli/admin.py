@@ -25,7 +25,7 @@ def add_user(
     key: Annotated[bool, typer.Option("--key", help="Also create an API key with all the role's scopes.")] = False,
 ) -> None:
     """Give a person a role, creating their account and the organization if need be. Prints JSON."""
-    with _install():
+    with install():
         from egbe_site.members import operator
 
         added = operator.add_user(email=email, org=org, role=role, with_key=key)
@@ -41,7 +41,7 @@ def add_user(
 @app.command()
 def remove_user(email: Email, org: Org) -> None:
     """Remove a person from an organization, and their API keys with them. Prints JSON."""
-    with _install():
+    with install():
         from egbe_site.members import operator
 
         operator.remove_user(email=email, org=org)
@@ -49,7 +49,7 @@ def remove_user(email: Email, org: Org) -> None:
 
 
 @contextmanager
-def _install() -> Iterator[None]:
+def install() -> Iterator[None]:
     """Load Django on an up-to-date database, and report a service's refusal as a usage error."""
     load_django()
     from egbe_site.errors import ServiceError

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from egbe_site.formats.problems import InvalidInput
-from gates.cli import admin, api, gate, init, manage, prove, push, run, schema, serve, simulate, status
+from gates.cli import admin, api, calls, gate, init, manage, prove, push, run, schema, serve, simulate, status
 from gates.cli.exits import CommandFailed, Exit
 from gates.cli.output import say
 
@@ -26,6 +26,7 @@ app.command()(push.push)
 app.command()(run.run)
 app.command()(run.rerun)
 app.command()(status.status)
+app.add_typer(calls.app, name="calls")
 app.command()(serve.serve)
 app.add_typer(admin.app, name="admin")
 app.command(context_settings=manage.PASS_THROUGH)(manage.manage)

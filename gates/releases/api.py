@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import QuerySet
@@ -25,7 +24,7 @@ class Releases(ProjectApiView, ListApiView[Release]):
     def get_queryset(self) -> QuerySet[Release]:
         return Release.objects.of(self.actor.organization).filter(project=self.project)
 
-    def paginate_queryset(self, queryset: Any) -> Sequence[Any]:
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
         return verdicts_of(super().paginate_queryset(queryset) or ())
 
 

@@ -103,17 +103,10 @@ def test_refusals_exit_by_their_kind(egbe, engineer_of, tmp_path):
     assert (refused.returncode, "egbe run --candidate c1" in refused.stderr) == (3, True)
 
 
-@pytest.mark.parametrize("backend", ["embedded", "postgresql and redis"])
 def test_a_run_survives_the_death_of_its_worker_and_counts_each_case_once(
-    egbe, new_server, deployment, tmp_path, backend, request
+    egbe, new_server, backends, deployment, tmp_path
 ):
-    env = {"EGBE_LEASE_SECONDS": "3"}
-    if backend != "embedded":
-        env |= {
-            "DATABASE_URL": request.getfixturevalue("database_url"),
-            "REDIS_URL": request.getfixturevalue("redis_url"),
-        }
-    server = new_server(env=env).start("--only", "web")
+    server = new_server(env=backends | {"EGBE_LEASE_SECONDS": "3"}).start("--only", "web")
     server.start_only("scheduler")
     worker = server.start_only("worker")
     organization = server.organization()
