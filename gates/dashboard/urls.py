@@ -5,4 +5,5 @@ from gates.dashboard import views
 page_patterns = [
     path("", views.Overview.as_view(), name="overview"),
     path("suites/", views.Suites.as_view(), name="suites"),
+    path("suites/<int:pk>/", views.SuitePage.as_view(), name="suite"),
 ]

@@ -1,14 +1,78 @@
+import shlex
+from typing import Any
+
+from django.conf import settings
+from django.core.paginator import Paginator
+from django.db.models import Prefetch, Sum
+from django.shortcuts import get_object_or_404
 from django.views.generic import TemplateView
 
 from egbe_site.organizations.pages import Page
 from egbe_site.organizations.roles import Permission
+from gates.dashboard.cases import CaseFilter, case_rows
+from gates.dashboard.charts import trend_chart
+from gates.dashboard.overview import overview_of
+from gates.dashboard.trends import Trends
+from gates.suites.models import Gate, Suite
+from gates.suites.services import find_project
+
+VERSIONS_PER_PAGE = 10
+CASES_PER_PAGE = 50
 
 
 class Overview(Page, TemplateView):
     requires = Permission.VIEW
     template_name = "dashboard/overview.html"
 
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        url = settings.PUBLIC_URL or self.request.build_absolute_uri("/").removesuffix("/")
+        return {"overview": overview_of(self.actor.organization), "server_url": shlex.quote(url)}
+
 
 class Suites(Page, TemplateView):
     requires = Permission.VIEW
     template_name = "dashboard/suites.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        projects = list(self.actor.organization.projects.order_by("slug"))
+        if not projects:
+            return {}
+        asked = self.request.GET.get("project")
+        project = find_project(self.actor, asked) if asked and asked.isprintable() else projects[0]
+        trends = Trends(project)
+        suites = trends.of_current_suites()
+        gates = Prefetch("gates", Gate.objects.annotate(size=Sum("suites__size")).order_by("pk"))
+        versions = project.versions.defer("outline").prefetch_related(gates).order_by("-number")
+        return {
+            "projects": projects,
+            "project": project,
+            "trends": trends,
+            "suites": suites,
+            "blocking": [trend for trend in suites if trend.is_blocking],
+            "falling": [trend for trend in suites if trend.is_falling],
+            "unknown": [trend for trend in suites if trend.rate is None],
+            "chart": trend_chart(suites[0]) if suites else None,
+            "versions": Paginator(versions, VERSIONS_PER_PAGE).get_page(self.request.GET.get("page")),
+        }
+
+
+class SuitePage(Page, TemplateView):
+    requires = Permission.VIEW
+    template_name = "dashboard/suite.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        ours = Suite.objects.filter(gate__version__project__organization=self.actor.organization)
+        suite = get_object_or_404(ours.select_related("gate__version__project"), pk=kwargs["pk"])
+        trends = Trends(suite.gate.version.project)
+        trend = trends.of(suite)
+        cases = CaseFilter(self.request.GET, trend)
+        page = Paginator(cases.qs, CASES_PER_PAGE).get_page(self.request.GET.get("page"))
+        return {
+            "suite": suite,
+            "trends": trends,
+            "trend": trend,
+            "chart": trend_chart(trend),
+            "filters": cases.form,
+            "page": page,
+            "cases": case_rows(suite, list(page), trends.newest_release),
+        }

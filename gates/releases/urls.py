@@ -10,4 +10,5 @@ api_patterns = [
 page_patterns = [
     path("releases/", views.Releases.as_view(), name="releases"),
     path("releases/<str:project>/<str:name>/", views.ReleasePage.as_view(), name="release"),
+    path("releases/<str:project>/<str:name>/run/", views.RunGates.as_view(), name="release-run"),
 ]

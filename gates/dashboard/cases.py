@@ -1,0 +1,49 @@
+"""A suite's cases, with how each stands for a release."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import django_filters
+from django.db.models import Q, QuerySet
+
+from gates.dashboard.trends import Trend
+from gates.engine.standing import CaseStanding
+from gates.releases.models import Release
+from gates.runs.models import Result
+from gates.runs.tallies import history_of
+from gates.suites.models import Case, Suite
+
+
+class CaseFilter(django_filters.FilterSet):
+    search = django_filters.CharFilter(label="Search ids, inputs and expectations", method="_search")
+
+    def __init__(self, data: Any, trend: Trend) -> None:
+        """Failing cases come first."""
+        cases = trend.suite.cases.all()
+        tally = trend.now.standing.tally if trend.now else None
+        if tally and (failing := [each.case for each in tally.failures if each.suite == trend.suite.name]):
+            cases = cases.alias(is_failing=Q(name__in=failing)).order_by("-is_failing", "pk")
+        super().__init__(data, cases)
+
+    def _search(self, cases: QuerySet[Case], name: str, text: str) -> QuerySet[Case]:
+        as_stored = json.dumps(text)[1:-1]
+        return cases.filter(Q(name__icontains=text) | Q(written__icontains=as_stored))
+
+
+@dataclass(frozen=True)
+class CaseRow:
+    case: Case
+    standing: CaseStanding
+
+
+def case_rows(suite: Suite, cases: Sequence[Case], release: Release | None) -> list[CaseRow]:
+    """With the result that counts, which a later pass never replaces."""
+    results = Result.objects.none()
+    if release:
+        runs = release.project.runs.counted().filter(candidate=release.candidate)
+        results = Result.objects.filter(run__in=runs, case__subject__in=[case.subject for case in cases])
+    history = history_of(results)
+    strict = suite.definition.required_rate == 1
+    return [CaseRow(case, history.standing(case.identity, any_failure_counts=strict)) for case in cases]
