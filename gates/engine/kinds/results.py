@@ -1,0 +1,85 @@
+"""The results gate: another tool ran the tests, and its file is held to a minimum rate and size."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+
+from pydantic import Field
+
+from egbe_site.formats.limits import MAX_CASES
+from egbe_site.formats.problems import InvalidInput
+from egbe_site.formats.schema import FileSchema, Text
+from gates.engine.kind import Context, Evidence, EvidenceUnavailable, FigureGate, GateOptions, Trial
+from gates.engine.reports import GateReport, Outcome, Status, SuiteReport
+from gates.importers import ResultsFile, read_results
+from gates.targets.protocol import Answer
+
+
+class ResultsOptions(GateOptions):
+    minimum_pass_rate: float = Field(default=1, gt=0, le=1)
+    minimum_results: int = Field(default=1, ge=1, le=MAX_CASES)
+    scorer: Text | None = None
+
+
+class ResultsGate(FigureGate[ResultsOptions, FileSchema]):
+    kind = "results"
+    options_schema = ResultsOptions
+    file_schema = FileSchema
+    file_is_evidence = True
+
+    def evidence_files(self) -> list[str]:
+        return [self.options.file]
+
+    def suite_ids(self) -> list[str]:
+        return [self.id]
+
+    def read(self, evidence: Evidence) -> ResultsFile:
+        """Raises EvidenceUnavailable and InvalidInput."""
+        with evidence.open(self.options.file) as stream:
+            return read_results(self.options.file, stream, scorer=self.options.scorer)
+
+    def blank_suite(self, total: int) -> SuiteReport:
+        return SuiteReport(self.id, self.options.minimum_pass_rate, total)
+
+    def summarize(self, suite: SuiteReport, unfinished: str | None) -> GateReport:
+        """Reads the suite's counts alone, so it needs no cases."""
+        problems = [f"{self.options.file} is unfinished. {unfinished}"] if unfinished else []
+        if (counted := suite.total - suite.skipped) < self.options.minimum_results:
+            skipped = f" ({suite.skipped:,} skipped do not count)" if suite.skipped else ""
+            problems.append(
+                f"{self.options.file} has too few results: {counted:,}{skipped}, "
+                f"and minimumResults is {self.options.minimum_results:,}. Run the missing tests."
+            )
+        return GateReport(self.id, self.kind, problems, suites=[suite])
+
+    def evaluate(self, context: Context) -> GateReport:
+        try:
+            results = self.read(context.evidence)
+        except EvidenceUnavailable as error:
+            return GateReport(self.id, self.kind, [str(error)])
+        except InvalidInput as error:
+            return GateReport(self.id, self.kind, [str(problem) for problem in error.problems])
+        suite = self.blank_suite(len(results.rows))
+        for row in results.rows:
+            suite.add(
+                row.id, Outcome(Status(row.status), row.reasons, Answer(report=row.detail) if row.detail else None)
+            )
+        return self.summarize(suite, results.unfinished)
+
+    def trials(self, context: Context) -> Iterator[Trial]:
+        [real] = context.reports[self.id].suites
+
+        def trial(stand_in: str, suite: SuiteReport, mend: str, unfinished: str | None = None) -> Trial:
+            return Trial(self.id, self.id, stand_in, not self.summarize(suite, unfinished).ok, mend)
+
+        too_few = self.options.minimum_results - 1
+        shrunk = replace(self.blank_suite(too_few), passed=too_few)
+        yield trial(f"a file that shrank to {too_few:,} of its results", shrunk, "Raise minimumResults.")
+
+        counted = real.total - real.skipped
+        passes = math.ceil(Fraction(str(self.options.minimum_pass_rate)) * counted) - 1
+        failing = replace(real, passed=passes, failed=real.failed + real.passed - passes)
+        yield trial(f"only {passes:,} of {counted:,} results pass", failing, "Raise minimumPassRate.")
+
+        yield trial("an unfinished log", real, "Check the gate's file.", unfinished="A stand-in stopped early.")

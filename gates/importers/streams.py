@@ -1,0 +1,175 @@
+"""Reads text and JSON a piece at a time, so that memory follows the largest result and not the file."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import TextIOWrapper
+from typing import IO, Any, TextIO
+
+from egbe_site.formats.limits import MAX_NESTING
+from egbe_site.formats.parsing import nesting_exceeds
+from gates.importers.rows import BadResults, excerpt
+
+CUT_SHORT = "The file is cut short. Let the tool finish writing it, and use the whole file."
+
+_CHUNK_LENGTH = 64 * 1024
+_LONGEST_TOKEN = 16  # A token that ends this near the buffer's end may go on in the next chunk.
+_LEVELS_TO_WALK = 2
+_CONTENT = re.compile(r"[^ \t\r\n]")
+
+
+@contextmanager
+def text_of(stream: IO[bytes]) -> Iterator[TextIO]:
+    """The stream as text from its start. It is left open."""
+    stream.seek(0)
+    text = TextIOWrapper(stream, encoding="utf-8-sig")
+    try:
+        yield text
+    except UnicodeDecodeError:
+        raise BadResults("The file is not UTF-8 text, or is cut short. Save the whole of it as UTF-8.") from None
+    finally:
+        text.detach()
+
+
+class JsonStream:
+    """Walks the outer levels of JSON, and leaves each value to `json`: streaming parsers refuse Inspect's NaN.
+
+    For each turn of `fields` and `items`, the caller takes exactly one value.
+    """
+
+    def __init__(self, text: TextIO) -> None:
+        self._text = text
+        self._buffer = ""
+        self._at = self._depth = 0
+        self._line = 1
+        self._decode = json.JSONDecoder(object_pairs_hook=self._object).raw_decode
+
+    @property
+    def place(self) -> str:
+        return f"line {self._line}"
+
+    def peek(self) -> str:
+        """The next character that is not white space, or "" at the end."""
+        while not (found := _CONTENT.search(self._buffer, self._at)):
+            self._advance(len(self._buffer))
+            if not self._read_more():
+                return ""
+        self._advance(found.start())
+        return found[0]
+
+    def value(self) -> Any:
+        self.peek()
+        try:
+            value, end = self._decoded()
+        except RecursionError:
+            raise self._too_deep() from None
+        except UnicodeDecodeError:
+            raise
+        except ValueError:
+            raise BadResults("A number is too long. Correct it.", self.place) from None
+        openings = self._buffer.count("{", self._at, end) + self._buffer.count("[", self._at, end)
+        if self._depth + openings > MAX_NESTING and nesting_exceeds(_wrapped(value, self._depth)):
+            raise self._too_deep()
+        self._advance(end)
+        return value
+
+    def skip(self, levels: int = _LEVELS_TO_WALK) -> None:
+        if levels and (opening := self.peek()) in ("{", "["):
+            for _ in self.fields() if opening == "{" else self.items():
+                self.skip(levels - 1)
+        else:
+            self.value()
+
+    def fields(self) -> Iterator[str]:
+        seen = set()
+        for _ in self._members("{", "}"):
+            if self.peek() != '"':
+                raise self._unexpected("a key in quotes")
+            if (key := self.value()) in seen:
+                raise self._written_twice(key)
+            seen.add(key)
+            self._take(":")
+            yield key
+
+    def items(self) -> Iterator[str]:
+        """The place of each item of an array."""
+        for number, _ in enumerate(self._members("[", "]"), start=1):
+            self.peek()
+            yield f"{self.place} (item {number})"
+
+    def records(self) -> Iterator[tuple[str, Any]]:
+        """The place and value of each line of JSON Lines, or of each item where they were gathered in an array."""
+        while opening := self.peek():
+            for place in self.items() if opening == "[" else [self.place]:
+                yield place, self.value()
+
+    def require_end(self) -> None:
+        if self.peek():
+            raise BadResults("More text follows the end of the JSON. Keep one run in one file.", self.place)
+
+    def _members(self, opening: str, closing: str) -> Iterator[None]:
+        self._take(opening)
+        self._depth += 1
+        if self.peek() != closing:
+            yield
+            while self.peek() != closing:
+                self._take(",")
+                yield
+        self._take(closing)
+        self._depth -= 1
+
+    def _decoded(self) -> tuple[Any, int]:
+        while True:
+            near_end = len(self._buffer) - _LONGEST_TOKEN
+            try:
+                value, end = self._decode(self._buffer, self._at)
+            except json.JSONDecodeError as error:
+                ran_out = error.pos > near_end or error.msg.startswith("Unterminated")
+                if not (ran_out and self._read_more()):
+                    self._advance(error.pos)
+                    cause = error.msg.removesuffix(" at").removesuffix(" starting")
+                    mend = "If the file is cut short, use" if ran_out else "Use"
+                    raise BadResults(f"Not valid JSON: {cause}. {mend} the tool's whole output.", self.place) from None
+            else:
+                if end <= near_end or not self._read_more():
+                    return value, end
+
+    def _read_more(self) -> bool:
+        # Doubling keeps the retries on one long value linear.
+        if more := self._text.read(max(_CHUNK_LENGTH, len(self._buffer) - self._at)):
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        return bool(more)
+
+    def _advance(self, to: int) -> None:
+        self._line += self._buffer.count("\n", self._at, to)
+        self._at = to
+
+    def _take(self, mark: str) -> None:
+        if self.peek() != mark:
+            raise self._unexpected(f'"{mark}"')
+        self._at += 1
+
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(mapping := dict(pairs)) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise self._written_twice(key)
+        return mapping
+
+    def _unexpected(self, wanted: str) -> BadResults:
+        return BadResults(f"Expected {wanted}. Use the tool's own output." if self.peek() else CUT_SHORT, self.place)
+
+    def _written_twice(self, key: str) -> BadResults:
+        return BadResults(
+            f'The key "{excerpt(key, 40)}" is written twice, and one would be lost. Keep one.', self.place
+        )
+
+    def _too_deep(self) -> BadResults:
+        return BadResults(f"Nested more than {MAX_NESTING} levels deep. Flatten it.", self.place)
+
+
+def _wrapped(value: Any, levels: int) -> Any:
+    for _ in range(levels):
+        value = [value]
+    return value
