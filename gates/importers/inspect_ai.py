@@ -97,11 +97,14 @@ def _results(header: Any, samples: list[_Sample], scorer: str | None) -> Results
         if scorer not in scorers:
             raise BadResults(f'The log has no scorer "{excerpt(scorer, 100)}". {excerpt(suggestion(scorer, scorers))}')
         scorers = [scorer]
+    unfinished = _unfinished(header, len({sample.name for sample in samples}))
     rows = Rows()
-    for sample in samples:
+    samples.reverse()
+    while samples:  # Each is let go as its row is made, so that a large log is not held twice.
+        sample = samples.pop()
         status, reasons = _judged(sample, scorers)
         rows.add(sample.name, status, reasons, **sample.detail)
-    return ResultsFile("inspect-ai", rows.numbered(), _unfinished(header, len({sample.name for sample in samples})))
+    return ResultsFile("inspect-ai", rows.numbered(), unfinished)
 
 
 def _declared_scorers(header: Any) -> Iterator[str]:
