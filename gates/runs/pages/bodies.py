@@ -66,7 +66,7 @@ def _readiness(gate: ReadinessGate, report: GateReport) -> Values:
         for problem in report.problems
         if problem.startswith(f"Requires {name}, ")
     }
-    # Any other problem kept the gate from being evaluated, so that no complaint does not mean met.
+    # Any other problem means that the gate was never evaluated, and then silence about a requirement proves nothing.
     evaluated = set(report.problems) <= {*unmet.values(), *(load.problems() if load else ())}
     requirements = [
         {
@@ -81,10 +81,10 @@ def _readiness(gate: ReadinessGate, report: GateReport) -> Values:
         return {"requirements": requirements}
     required = load.required_per_region
     regions = [
-        (region.id, [(region.sustained.get(tier), agents) for tier, agents in required.items()])
+        (region.id, [(tier, region.sustained.get(tier), agents) for tier, agents in required.items()])
         for region in load.regions
     ]
-    return {"requirements": requirements, "load": load, "required": list(required.items()), "regions": regions}
+    return {"requirements": requirements, "load": load, "tiers": list(required), "regions": regions}
 
 
 def _rate(basis_points: int) -> Fraction:

@@ -77,7 +77,9 @@ def _cut_short(run: Run) -> str:
 
 def _shortfall(under: list[SuiteReport]) -> str:
     first, *others = under
-    rates = f"{first.id} is at {percent(first.pass_rate)}, under its minimum of {percent(first.minimum_pass_rate)}"
+    rates = (
+        f"Suite {first.id} is at {percent(first.pass_rate)}, under its minimum of {percent(first.minimum_pass_rate)}"
+    )
     if not others:
         return rates
     return f"{rates}, and {_count(len(others), 'more suite')} {pluralize(len(others), 'falls,fall')} short"

@@ -85,7 +85,7 @@ def test_a_run_leads_with_what_broke_and_lists_failures_first(hosted, viewer):
     hosted.push(main=behavior(suite("refunds", *cases(57, 2, 1), minimum_pass_rate=0.98)))
     [run] = hosted.run()
 
-    assert "Failed refunds is at 95%, under its minimum of 98%; in all, 2 failed" in read(viewer, run)
+    assert "Failed Suite refunds is at 95%, under its minimum of 98%; in all, 2 failed" in read(viewer, run)
     assert "refunds 95% 98%" in read(viewer, run, "pass-rates")
     assert listed(viewer, run, "result")[:4] == ["fail-0", "fail-1", "error-0", "pass-0"]
     assert listed(viewer, run, "result", page=2) == [f"pass-{number}" for number in range(47, 57)]

@@ -75,7 +75,7 @@ def test_each_claim_is_shown_with_the_evidence_for_it(hosted, viewer):
 
     assert "froze fact Supported diary I met a dragon backstory Unsupported — 7 malformed Unsupported" in shown
     assert "diary In winter the harbour froze." in read(viewer, run.results.get(), "evidence")
-    assert "Unsupported claims 2 only 0 passes Fabricated world facts 1" in read(viewer, run)
+    assert "Unsupported claims 2 none is allowed Fabricated world facts 1" in read(viewer, run)
 
 
 def test_history_spans_attempts_and_candidates_and_tells_a_flaky_case(hosted, viewer):
