@@ -64,6 +64,10 @@ class Trend:
         return min((point.rate for point in self.points if point.rate is not None), default=Fraction(1))
 
     @property
+    def concern(self) -> tuple[bool, bool, Fraction, Fraction]:
+        return not self.is_blocking, not self.is_falling, Fraction(1) if self.rate is None else self.rate, self.lowest
+
+    @property
     def sparkline(self) -> list[tuple[Point, int]]:
         """Each point with the height of its bar, in percent."""
         floor = self.lowest - _SPARKLINE_MARGIN
@@ -101,7 +105,7 @@ class Trends:
         release = self.newest_release
         version = release.version if release else self.project.versions.order_by("number").last()
         trends = [self.of(suite) for suite in Suite.objects.filter(gate__version=version).select_related("gate")]
-        return sorted(trends, key=lambda trend: (not trend.is_blocking, not trend.is_falling, trend.lowest))
+        return sorted(trends, key=lambda trend: trend.concern)
 
     @property
     def flaky_cases(self) -> list[FlakyCase]:

@@ -38,7 +38,7 @@ class Suites(Page, TemplateView):
         if not projects:
             return {}
         asked = self.request.GET.get("project")
-        project = find_project(self.actor, asked) if asked and asked.isprintable() else projects[0]
+        project = find_project(self.actor, asked) if asked else projects[0]
         trends = Trends(project)
         suites = trends.of_current_suites()
         gates = Prefetch("gates", Gate.objects.annotate(size=Sum("suites__size")).order_by("pk"))
