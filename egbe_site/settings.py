@@ -108,7 +108,7 @@ REDIS_URL = env.str("REDIS_URL", "")
 EGBE_WORKER_CONCURRENCY = env.int("EGBE_WORKER_CONCURRENCY", 8)  # Tasks mostly wait for targets, so not by cores.
 EGBE_LEASE_SECONDS = env.int("EGBE_LEASE_SECONDS", 30)
 CELERY_BEAT_SCHEDULE: dict[str, dict[str, object]] = {
-    "sweep-shards": {"task": "gates.runs.tasks.take_shard", "schedule": 2},
+    "sweep-runs": {"task": "gates.runs.tasks.sweep", "schedule": 2},
 }
 
 # Addresses and transport

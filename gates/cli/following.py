@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from gates.cli.client import Client
+from gates.cli.executing import PATIENCE_SECONDS
 from gates.cli.terminal import progress
 from gates.engine.rendering.json_report import Json
 
 _ACTIVE = ("queued", "running")
 _FIRST_POLL_SECONDS = 0.1
 _SLOWEST_POLL_SECONDS = 2
-_PATIENCE_SECONDS = 60  # The runs go on while the server restarts.
 
 
 def follow(client: Client, run_ids: Sequence[int], *, skipped: Sequence[str] = ()) -> Json:
     """The cases are those of these runs. The verdict is how their gates stand, over all of the candidate's runs."""
-    client.patience = _PATIENCE_SECONDS
+    client.patience = PATIENCE_SECONDS
     runs = _wait(client, run_ids)
     gates = [_gate(client, run) for run in runs]
     return {

@@ -1,6 +1,7 @@
 """Which build a command speaks for, and which CI job it runs in."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Annotated
@@ -22,16 +23,21 @@ def candidate_or_commit(candidate: str | None, directory: Path) -> str:
     commit = _git(directory, "rev-parse", "--verify", "HEAD")
     if commit is None:
         raise UsageError(f"{directory} is not in a git commit, so name the build with --candidate ID.")
-    # A new file beside the bundle may be the target's code. Elsewhere it is more likely a report of this job.
-    changed = _git(directory, "status", "--porcelain", "--untracked-files=no")
-    added = _git(directory, "ls-files", "--others", "--exclude-standard", "--exclude=__pycache__", ".")
-    if changed != "" or added != "":
-        first = (changed or added or "?").splitlines()[0].strip()
+    if change := _uncommitted(directory):
         raise UsageError(
-            f"The working tree is dirty ({first}), so its commit is not what would be judged. "
+            f"The working tree is dirty ({change}), so its commit is not what would be judged. "
             "Commit the changes, or name the build with --candidate ID."
         )
     return commit
+
+
+def require_checked_out(candidate: str, directory: Path) -> None:
+    """Where the candidate is a commit of this repository, no other code may answer in its name."""
+    if not re.fullmatch(r"[0-9a-f]{7,64}", candidate):
+        return
+    commit = _git(directory, "rev-parse", "--verify", "--quiet", f"{candidate}^{{commit}}")
+    if commit and (commit != _git(directory, "rev-parse", "HEAD") or _uncommitted(directory)):
+        raise UsageError(f"{directory} is not a clean checkout of {candidate}. Check that commit out, and try again.")
 
 
 def ci_origin(directory: Path) -> dict[str, str]:
@@ -48,6 +54,15 @@ def ci_origin(directory: Path) -> dict[str, str]:
     else:
         origin = {"branch": _git(directory, "branch", "--show-current")}
     return {key: value for key, value in origin.items() if value}
+
+
+def _uncommitted(directory: Path) -> str | None:
+    changed = _git(directory, "status", "--porcelain", "--untracked-files=no")
+    # A new file beside the bundle may be the target's code. Elsewhere it is more likely a report of this job.
+    added = _git(directory, "ls-files", "--others", "--exclude-standard", "--exclude=__pycache__", ".")
+    if changed is None or added is None:
+        return "git cannot list its changes"
+    return next(iter((changed or added).splitlines()), None)
 
 
 def _git(directory: Path, *arguments: str) -> str | None:

@@ -1,16 +1,19 @@
 """`egbe run` and `egbe rerun`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gates.cli.exits import UsageError
 from gates.cli.gate import selected_gates
 from gates.cli.output import BundleDirectory, JsonOption
-from gates.cli.provenance import CandidateOption, candidate_or_commit, ci_origin
+from gates.cli.provenance import CandidateOption, candidate_or_commit, ci_origin, require_checked_out
 from gates.cli.push import send_bundle
 from gates.cli.reporting import Destinations, JunitOption, MarkdownOption, OnlyOption, SkipOption, VerboseOption
+
+if TYPE_CHECKING:
+    from gates.cli.client import Client
 
 
 def run(
@@ -28,6 +31,7 @@ def run(
 ) -> None:
     """Push the bundle, run its gates on the record, and exit by how they stand."""
     from gates.cli.client import Client
+    from gates.cli.executing import execute, interruptions
     from gates.cli.following import follow
     from gates.engine.files import Folder
     from gates.engine.loading import load_bundle
@@ -39,19 +43,21 @@ def run(
     selected = [gate.id for gate in selected_gates(bundle, Selection(only or (), skip or ()))]
     skipped = [gate_id for gate_id in bundle.gates if gate_id not in selected]
     with Client.from_environment() as client:
-        if not hosted:
-            raise UsageError("Add --hosted to have the server's workers run the gates, or use `egbe gate` here.")
         candidate = candidate_or_commit(candidate, directory)
         pushed = send_bundle(client, bundle, folder, candidate)
-        request = {"candidate": candidate, "bundleVersion": pushed["bundleVersion"], "skip": skipped, "shadow": shadow}
-        request |= ci_origin(directory) | ({} if release is None else {"release": release})
-        started = client.post(f"/api/projects/{bundle.project}/runs", request)
-        report = follow(client, [each["id"] for each in started["runs"]], skipped=skipped)
+        request = {"candidate": candidate, "bundleVersion": pushed["bundleVersion"], "skip": skipped}
+        request |= {"portable": not hosted, "shadow": shadow, **ci_origin(directory)}
+        request |= {} if release is None else {"release": release}
+        with interruptions() as interrupted:
+            started = client.post(f"/api/projects/{bundle.project}/runs", request)["runs"]
+            execute(client, bundle, directory, started, interrupted)
+        report = follow(client, [each["id"] for each in started], skipped=skipped)
     destinations.deliver(report)
 
 
 def rerun(
     run_id: Annotated[int, typer.Argument(metavar="RUN", help="The id of the run to repeat.")],
+    directory: BundleDirectory = Path(),
     errors: Annotated[bool, typer.Option("--errors", help="Only the cases that have no answer yet.")] = False,
     json_file: JsonOption = None,
     junit: JunitOption = None,
@@ -64,6 +70,31 @@ def rerun(
 
     destinations = Destinations(json_file, junit, markdown, verbose)
     with Client.from_environment() as client:
-        started = client.post(f"/api/runs/{run_id}/rerun", {"scope": "errors" if errors else "all"})
+        request = {"scope": "errors" if errors else "all"}
+        earlier = client.get(f"/api/runs/{run_id}")
+        if earlier["executedElsewhere"]:
+            started = _rerun_here(client, earlier, directory, request)
+        else:
+            started = client.post(f"/api/runs/{run_id}/rerun", request)
         report = follow(client, [started["id"]])
     destinations.deliver(report)
+
+
+def _rerun_here(client: "Client", earlier: dict[str, Any], directory: Path, request: dict[str, str]) -> Any:
+    from gates.cli.executing import execute, interruptions
+    from gates.engine.files import Folder
+    from gates.engine.loading import load_bundle
+    from gates.engine.outline import bundle_digest
+
+    bundle = load_bundle(Folder(directory))
+    if bundle_digest(bundle) != earlier["bundleDigest"]:
+        raise UsageError(
+            f"The bundle in {directory} is not version {earlier['bundleVersion']} of {earlier['project']}, which run "
+            f"{earlier['id']} used. Check out {earlier['candidate']}, or judge this bundle with `egbe run`."
+        )
+    require_checked_out(earlier["candidate"], directory)
+    job = {key: value for key, value in ci_origin(directory).items() if key == "jobUrl"}
+    with interruptions() as interrupted:
+        started = client.post(f"/api/runs/{earlier['id']}/rerun", {**request, **job, "portable": True})
+        execute(client, bundle, directory, [started], interrupted)
+    return started

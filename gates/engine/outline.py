@@ -1,5 +1,8 @@
 """A bundle's outline: its definition as JSON, with the cases left out."""
 
+import hashlib
+import json
+from collections.abc import Iterator
 from typing import Any
 
 from gates.engine.case_gate import CaseGate
@@ -25,6 +28,22 @@ def bundle_from_outline(outline: dict[str, Any]) -> Bundle:
         targets={name: TargetDefinition.model_validate(table) for name, table in outline["targets"].items()},
         gates={gate_id: _gate(gate_id, **written) for gate_id, written in outline["gates"].items()},
     )
+
+
+def bundle_digest(bundle: Bundle) -> str:
+    """Of the whole definition as it was parsed, so that line endings and comments do not count."""
+    content = hashlib.sha256()
+    for part in _definition_parts(bundle):
+        content.update(json.dumps(part).encode())
+    return content.hexdigest()
+
+
+def _definition_parts(bundle: Bundle) -> Iterator[Any]:
+    yield outline_of(bundle)
+    for gate in bundle.gates_of(CaseGate):
+        for suite in gate.file.suites:
+            yield len(suite.cases)
+            yield from (case.as_written() for case in suite.cases)
 
 
 def _without_cases(gate: Gate[Any, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 from rest_framework import serializers
 
 from egbe_site.api.serializers import Serializer
+from egbe_site.links import absolute_url
 from gates.releases.verdicts import BlockerCode, Verdict, Word
 from gates.runs.serializers import StandingSerializer
 
@@ -24,4 +25,4 @@ class ReleaseSerializer(Serializer):
     url = serializers.SerializerMethodField()
 
     def get_url(self, verdict: Verdict) -> str:
-        return str(self.context["request"].build_absolute_uri(verdict.release.get_absolute_url()))
+        return absolute_url(self.context["request"], verdict.release.get_absolute_url())

@@ -5,15 +5,20 @@ from rest_framework import status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from egbe_site.api.idempotency import idempotent
+from egbe_site.api.idempotency import IDEMPOTENCY_KEY, answer_once, idempotent
 from egbe_site.api.views import ApiView, ListApiView
+from egbe_site.formats.limits import MAX_UPLOAD_BYTES
 from egbe_site.organizations.roles import Permission
 from gates.runs import serializers
 from gates.runs.cancelling import cancel_run
 from gates.runs.filters import ResultFilter, RunFilter
 from gates.runs.models import Result, Run
-from gates.runs.starting import rerun, start_runs
+from gates.runs.planning import plan_runs
+from gates.runs.portable import cases_to_ask, take_answers
+from gates.runs.starting import admit, rerun
+from gates.runs.voiding import void_run
 from gates.suites.api import ProjectApiView
+from gates.suites.models import Case
 
 
 class RunApiView(ApiView):
@@ -34,13 +39,22 @@ class Runs(ProjectApiView, ListApiView[Run]):
     def get_queryset(self) -> QuerySet[Run]:
         return Run.objects.of(self.actor.organization).filter(project=self.project).order_by("-pk")
 
-    @extend_schema(request=serializers.NewRunsSerializer, responses={202: serializers.StartedRunsSerializer})
-    @idempotent
+    @extend_schema(
+        request=serializers.NewRunsSerializer,
+        responses={202: serializers.StartedRunsSerializer},
+        parameters=[IDEMPOTENCY_KEY],
+    )
     def post(self, request: Request, project: str) -> Response:
-        """Start a run for each gate. Either all of them start, or none does."""
-        runs = start_runs(actor=self.actor, project=self.project, **self.validated(serializers.NewRunsSerializer))
-        started = serializers.StartedRunsSerializer({"runs": runs}, context={"request": request})
-        return Response(started.data, status.HTTP_202_ACCEPTED)
+        """Start a run for each gate. Either all of them fit the result budget and start, or none does."""
+        plans = plan_runs(project=self.project, **self.validated(serializers.NewRunsSerializer))
+
+        def start() -> Response:
+            started = serializers.StartedRunsSerializer(
+                {"runs": admit(self.actor, plans)}, context={"request": request}
+            )
+            return Response(started.data, status.HTTP_202_ACCEPTED)
+
+        return answer_once(request, start)
 
 
 class RunDetail(RunApiView):
@@ -84,3 +98,35 @@ class Cancel(RunApiView):
         """Stop a run. The results that it has made still count."""
         run = cancel_run(actor=self.actor, run=self.get_run())
         return Response(serializers.RunSerializer(run, context={"request": request}).data)
+
+
+class Void(RunApiView):
+    requires = Permission.DECIDE
+
+    @extend_schema(request=serializers.VoidSerializer, responses=serializers.RunSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Set a spoiled run aside, so that its results no longer count. Never one with a safety failure."""
+        run = void_run(actor=self.actor, run=self.get_run(), **self.validated(serializers.VoidSerializer))
+        return Response(serializers.RunSerializer(run, context={"request": request}).data)
+
+
+class Cases(RunApiView, ListApiView[Case]):
+    """The cases that a portable run covers."""
+
+    requires = Permission.RUN
+    queryset = Case.objects.none()
+    serializer_class = serializers.CaseNameSerializer
+
+    def get_queryset(self) -> QuerySet[Case]:
+        return cases_to_ask(self.get_run()).defer("written")
+
+
+class Answers(RunApiView):
+    requires = Permission.RUN
+    max_body_bytes = MAX_UPLOAD_BYTES
+
+    @extend_schema(request=serializers.AnswersSerializer, responses=serializers.BriefRunSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Send a portable run's raw answers, for the server to judge. A repeated upload changes nothing."""
+        run = take_answers(actor=self.actor, run=self.get_run(), **self.validated(serializers.AnswersSerializer))
+        return Response(serializers.BriefRunSerializer(run, context={"request": request}).data)

@@ -8,6 +8,10 @@ class RunsConfig(AppConfig):
     name = "gates.runs"
 
     def ready(self) -> None:
+        from budgets.results.signals import hold_reconciled
+        from gates.runs.cancelling import cancel_reconciled_run
+
+        hold_reconciled.connect(cancel_reconciled_run)
         checks.register(check_configured_targets)
 
 

@@ -9,12 +9,13 @@ from threading import Event
 from typing import Self, TypeVar
 
 from django.conf import settings
-from django.db import transaction
-from django.db.models import F
+from django.db import connection, transaction
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from egbe_site.organizations.models import Organization
 from gates.runs.models import ACTIVE, Run, RunStatus, Shard
+from gates.runs.recording import lock_run, lock_run_to_end
 
 T = TypeVar("T")
 
@@ -47,13 +48,11 @@ class Lease:
         return None
 
     @contextmanager
-    def writing(self) -> Iterator[Run]:
+    def writing(self, *, to_end: bool = False) -> Iterator[Run]:
         """A transaction in which the lease is ours, and the run is locked."""
         with transaction.atomic():
-            run = Run.objects.select_for_update(no_key=True).get(pk=self.shard.run_id)
-            run.gate, run.project = self.shard.run.gate, self.shard.run.project
-            ours = Shard.objects.filter(pk=self.shard.pk, claims=self.shard.claims, done=False)
-            if not ours.update(leased_until=_deadline()):
+            run = lock_run_to_end(self.shard.run) if to_end else lock_run(self.shard.run)
+            if not self._ours().update(leased_until=_deadline()):
                 raise LeaseLost
             self._renewed = time.monotonic()
             yield run
@@ -62,6 +61,7 @@ class Lease:
         """Do the work in a thread, so that this one can renew the lease however slow the work is."""
         with ThreadPoolExecutor(max_workers=1) as pool:
             future = pool.submit(work)
+            pool.submit(lambda: connection.close())  # That thread's own, if the work has opened one.
             try:
                 while not wait([future], timeout=TICK_SECONDS).done:
                     on_tick()
@@ -69,6 +69,13 @@ class Lease:
             finally:
                 self.stop.set()
         return future.result()
+
+    def give_up(self) -> None:
+        """Lets another worker take the shard at once."""
+        self._ours().update(leased_until=None)
+
+    def _ours(self) -> QuerySet[Shard]:
+        return Shard.objects.filter(pk=self.shard.pk, claims=self.shard.claims, done=False)
 
     def _keep(self) -> None:
         if time.monotonic() - self._renewed > settings.EGBE_LEASE_SECONDS / 3:

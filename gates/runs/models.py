@@ -5,6 +5,7 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
+from budgets.results.models import Hold
 from egbe_site.organizations.models import Organization, Project
 from gates.engine.reports import Status, SuiteReport
 from gates.runs.fields import ReportField
@@ -26,6 +27,7 @@ ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING)
 
 class Source(models.TextChoices):
     HOSTED = "hosted"
+    PORTABLE = "portable"
 
 
 class RerunScope(models.TextChoices):
@@ -39,7 +41,7 @@ class RunQuerySet(models.QuerySet["Run"]):
 
     def counted(self) -> Self:
         """The runs whose results count toward a verdict. Cancelled runs and checks are among them."""
-        return self.filter(shadow=False)
+        return self.filter(shadow=False, voided_at=None)
 
 
 class Run(models.Model):
@@ -59,6 +61,7 @@ class Run(models.Model):
     branch = models.CharField(max_length=255, blank=True)
     job_url = models.URLField(max_length=500, blank=True)
     started_by = models.CharField(max_length=254)
+    hold = models.OneToOneField(Hold, models.PROTECT, null=True, blank=True, help_text="Null if it makes no results.")
 
     status = models.CharField(max_length=10, choices=RunStatus, default=RunStatus.QUEUED)
     report = ReportField(null=True, blank=True, help_text="Null until a gate without cases has been evaluated.")
@@ -66,6 +69,9 @@ class Run(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True, blank=True)
     ended_at = models.DateTimeField(null=True, blank=True)
+    voided_at = models.DateTimeField(null=True, blank=True)
+    voided_by = models.CharField(max_length=254, blank=True)
+    void_reason = models.TextField(blank=True)
 
     objects = RunQuerySet.as_manager()
 
@@ -80,6 +86,18 @@ class Run(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("run", kwargs={"org": self.project.organization.slug, "pk": self.pk})
+
+    def rerun_command(self, scope: str = RerunScope.ALL) -> str:
+        return f"egbe rerun {self.pk}{' --errors' if scope == RerunScope.ERRORS else ''}"
+
+    @property
+    def shown_source(self) -> str:
+        return "shadow" if self.shadow else self.source
+
+    @property
+    def is_executed_elsewhere(self) -> bool:
+        """Only the team's own machine can ask its target. Gates without cases are always worked out here."""
+        return self.source == Source.PORTABLE and bool(self.suites)
 
     @property
     def is_active(self) -> bool:
@@ -118,7 +136,7 @@ class Run(models.Model):
 class ShardQuerySet(models.QuerySet["Shard"]):
     def unheld(self) -> Self:
         """Waiting, or held by a worker that has gone quiet."""
-        return self.filter(Q(leased_until=None) | Q(leased_until__lt=timezone.now()), done=False)
+        return self.filter(Q(leased_until=None) | Q(leased_until__lt=timezone.now()), done=False, portable=False)
 
     def claimable(self) -> Self:
         """Every run's first shard comes before any run's second, so that a huge run starves no small one."""
@@ -126,13 +144,18 @@ class ShardQuerySet(models.QuerySet["Shard"]):
 
 
 class Shard(models.Model):
-    """The part of a run that one worker takes. A gate without cases has one, with no cases."""
+    """The part of a run that one worker takes. A gate without cases has one, with no cases.
+
+    A portable run has one too, which its uploads keep leased. It lists cases only when it does not cover them all.
+    """
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="shards")
     number = models.PositiveIntegerField()
     case_ids = models.JSONField()
     claims = models.PositiveIntegerField(default=0, help_text="Only the worker that made the newest claim may write.")
     leased_until = models.DateTimeField(null=True, blank=True)
+    portable = models.BooleanField(default=False)
+    handed = models.PositiveIntegerField(default=0, help_text="Cases given to the target, and so paid for.")
     done = models.BooleanField(default=False)
     log = models.TextField(blank=True)
 

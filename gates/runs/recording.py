@@ -1,13 +1,30 @@
-"""What a run has found, and how it ends. Each function takes a run that its caller's transaction has locked."""
+"""What a run has found, and how it ends. Each function takes a run that `lock_run` has locked."""
 
 from collections.abc import Sequence
 
+from django.db.models import Sum
 from django.utils import timezone
 
+from budgets.results import holds
 from egbe_site.formats.storable import storable
+from egbe_site.organizations.access import lock_organization
 from gates.engine.reports import GateReport, Outcome
-from gates.runs.models import Result, Run, RunStatus
+from gates.runs.models import Result, Run, RunStatus, Source
+from gates.runs.signals import run_changed
 from gates.suites.models import Case
+
+
+def lock_run(run: Run) -> Run:
+    """The run as it is now, locked until the transaction ends."""
+    locked = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+    locked.gate, locked.project = run.gate, run.project
+    return locked
+
+
+def lock_run_to_end(run: Run) -> Run:
+    """Ending a run settles its hold, and the organization's lock always comes first."""
+    lock_organization(run.project.organization)
+    return lock_run(run)
 
 
 def record_results(run: Run, outcomes: Sequence[tuple[Case, Outcome]]) -> None:
@@ -16,7 +33,8 @@ def record_results(run: Run, outcomes: Sequence[tuple[Case, Outcome]]) -> None:
         suites[case.suite.name].tally(outcome.status, outcome.counts)
     Result.objects.bulk_create(_result(run, case, outcome) for case, outcome in outcomes)
     run.report = run.gate.definition.summarize(list(suites.values()), run.report.problems if run.report else ())
-    run.build_unverified |= any(outcome.answer and outcome.answer.candidate is None for _, outcome in outcomes)
+    if run.source == Source.HOSTED:
+        run.build_unverified |= any(outcome.answer and outcome.answer.candidate is None for _, outcome in outcomes)
     run.save(update_fields=["report", "build_unverified"])
 
 
@@ -31,6 +49,17 @@ def record_problem(run: Run, problem: str) -> None:
 def end_run(run: Run, status: RunStatus) -> None:
     run.status, run.ended_at = status, timezone.now()
     run.save(update_fields=["status", "ended_at"])
+    run_changed.send(Run, run=run)
+
+
+def close_if_done(run: Run) -> None:
+    """Once no shard is open, the run has finished, and pays for every case that its target was given."""
+    if run.shards.filter(done=False).exists():
+        return
+    if run.hold:
+        holds.settle(run.hold, max(run.done, run.shards.aggregate(cases=Sum("handed"))["cases"]))
+    if run.is_active:
+        end_run(run, RunStatus.FINISHED)
 
 
 def _result(run: Run, case: Case, outcome: Outcome) -> Result:

@@ -5,7 +5,11 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from egbe_site.api.serializers import ModelSerializer, Serializer
-from gates.runs.models import MAX_RELEASE_LENGTH, RerunScope, Result, Run, Source
+from egbe_site.formats.limits import MEGABYTE
+from egbe_site.links import absolute_url
+from gates.runs.models import MAX_RELEASE_LENGTH, RerunScope, Result, Run, RunStatus, Source
+from gates.runs.portable import MAX_CASES_IN_AN_UPLOAD
+from gates.runs.silence import silence_limit
 from gates.runs.standings import State, standings_of
 from gates.suites.serializers import candidate_field, validate_one_line
 
@@ -14,7 +18,24 @@ validate_release_name = RegexValidator(
 )
 
 
-class NewRunsSerializer(Serializer):
+@extend_schema_field(str)
+class VerbatimField(serializers.Field[str, str, str, Any]):
+    """Text of any length, without CharField's passes over every character."""
+
+    def to_internal_value(self, data: Any) -> str:
+        if not isinstance(data, str):
+            raise serializers.ValidationError("Send each answer as a string of JSON.")
+        return data
+
+
+class OriginSerializer(Serializer):
+    portable = serializers.BooleanField(
+        required=False, help_text="The caller asks the target, and sends its answers to /api/runs/{id}/answers."
+    )
+    job_url = serializers.URLField(max_length=500, validators=[URLValidator(["http", "https"])], required=False)
+
+
+class NewRunsSerializer(OriginSerializer):
     candidate = candidate_field()
     release = serializers.CharField(
         max_length=MAX_RELEASE_LENGTH,
@@ -31,23 +52,61 @@ class NewRunsSerializer(Serializer):
     )
     shadow = serializers.BooleanField(required=False, help_text="Shadow runs never count toward a verdict.")
     branch = serializers.CharField(max_length=255, validators=[validate_one_line], required=False)
-    job_url = serializers.URLField(max_length=500, validators=[URLValidator(["http", "https"])], required=False)
 
 
-class RerunSerializer(Serializer):
+class RerunSerializer(OriginSerializer):
     scope = serializers.ChoiceField(RerunScope.choices, default=RerunScope.ALL)
 
 
-class StartedRunSerializer(ModelSerializer[Run]):
+class VoidSerializer(Serializer):
+    reason = serializers.CharField(max_length=2000)
+
+
+class CaseNameSerializer(Serializer):
+    suite = serializers.CharField(source="suite.name")
+    id = serializers.CharField(source="name")
+
+
+class AnsweredCaseSerializer(Serializer):
+    suite = serializers.CharField(trim_whitespace=False)
+    id = serializers.CharField(trim_whitespace=False)
+    answers = serializers.ListField(
+        child=VerbatimField(),
+        help_text="For each repeat, the target's answer as JSON text, so that it arrives unaltered.",
+    )
+
+
+class AnswersSerializer(Serializer):
+    cases = serializers.ListField(child=AnsweredCaseSerializer(), max_length=MAX_CASES_IN_AN_UPLOAD, required=False)
+    handed = serializers.IntegerField(min_value=0, required=False, help_text="Cases given to the target so far.")
+    log = serializers.CharField(max_length=2 * MEGABYTE, allow_blank=True, required=False)
+    end = serializers.ChoiceField([RunStatus.FINISHED.value, RunStatus.CANCELLED.value], required=False)
+    problem = serializers.CharField(max_length=MEGABYTE, required=False, help_text="Why the target did not start.")
+
+
+class BriefRunSerializer(ModelSerializer[Run]):
     gate = serializers.CharField(source="gate.name")
     url = serializers.SerializerMethodField()
 
     class Meta:
         model = Run
-        fields = ["id", "gate", "status", "url"]
+        fields = ["id", "gate", "status", "candidate", "scope", "url"]
 
     def get_url(self, run: Run) -> str:
-        return str(self.context["request"].build_absolute_uri(run.get_absolute_url()))
+        return absolute_url(self.context["request"], run.get_absolute_url())
+
+
+class StartedRunSerializer(BriefRunSerializer):
+    heartbeat_seconds = serializers.SerializerMethodField(
+        help_text="Set where the caller must send the answers: how often to upload, even with nothing new."
+    )
+
+    class Meta:
+        model = Run
+        fields = [*BriefRunSerializer.Meta.fields, "heartbeat_seconds"]
+
+    def get_heartbeat_seconds(self, run: Run) -> float | None:
+        return min(silence_limit().total_seconds() / 6, 5) if run.is_executed_elsewhere and run.hold_id else None
 
 
 class StartedRunsSerializer(Serializer):
@@ -82,12 +141,16 @@ class StandingSerializer(Serializer):
     run_id = serializers.IntegerField(source="newest_run.pk", allow_null=True)
 
 
-class RunSerializer(StartedRunSerializer):
+class RunSerializer(BriefRunSerializer):
     project = serializers.CharField(source="project.slug")
     kind = serializers.CharField(source="gate.kind")
     bundle_version = serializers.IntegerField(source="gate.version.number")
+    bundle_digest = serializers.CharField(source="gate.version.digest")
     release = serializers.SerializerMethodField()
-    source = serializers.SerializerMethodField()  # type: ignore[assignment]
+    source = serializers.ChoiceField([*Source.values, "shadow"], source="shown_source")  # type: ignore[assignment]
+    executed_elsewhere = serializers.BooleanField(
+        source="is_executed_elsewhere", help_text="Only `egbe rerun`, where the code is, can repeat it."
+    )
     progress = ProgressSerializer(source="*")
     ok = serializers.BooleanField(help_text="What this run alone found. It is false until the run has finished.")
     problems = serializers.SerializerMethodField()
@@ -97,18 +160,24 @@ class RunSerializer(StartedRunSerializer):
     class Meta:
         model = Run
         fields = [
-            *StartedRunSerializer.Meta.fields,
-            *("project", "kind", "candidate", "release", "bundle_version", "source", "scope", "rerun_of"),
+            *BriefRunSerializer.Meta.fields,
+            *(
+                "project",
+                "kind",
+                "release",
+                "bundle_version",
+                "bundle_digest",
+                "source",
+                "executed_elsewhere",
+                "rerun_of",
+            ),
             *("branch", "job_url", "started_by", "created_at", "started_at", "ended_at", "build_unverified"),
+            *("voided_at", "voided_by", "void_reason"),
             *("progress", "ok", "problems", "figures", "suites"),
         ]
 
     def get_release(self, run: Run) -> str | None:
         return run.release or None
-
-    @extend_schema_field(serializers.ChoiceField([*Source.values, "shadow"]))
-    def get_source(self, run: Run) -> str:
-        return "shadow" if run.shadow else run.source
 
     def get_problems(self, run: Run) -> list[str]:
         return run.report.problems if run.report else []

@@ -1,4 +1,6 @@
+"""Each is sent inside the transaction of its change, under the organization's lock."""
+
 from django.dispatch import Signal
 
-# Sent with `runs`, inside the transaction that created them and under the organization's lock.
-runs_started = Signal()
+runs_started = Signal()  # With `runs`.
+run_changed = Signal()  # With `run`, which has ended, gone silent or been voided.

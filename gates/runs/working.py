@@ -7,16 +7,18 @@ from typing import Any
 from django.utils import timezone
 
 from egbe_site.formats.storable import storable_text
-from gates.engine.asking import TargetLog, ask_cases
+from gates.engine.asking import TargetLog
 from gates.engine.files import Upload
 from gates.engine.kind import Context, FigureGate
+from gates.engine.questioning import Questioning
 from gates.engine.reports import GateReport, Outcome
 from gates.runs.hosting import NotHostable, hosted_target
 from gates.runs.leases import Lease
-from gates.runs.models import Run, RunStatus, Shard
-from gates.runs.recording import end_run, record_problem, record_results
+from gates.runs.models import Run, Shard
+from gates.runs.recording import close_if_done, record_problem, record_results
 from gates.runs.standings import reports_for_requirements, standings_of
 from gates.suites.models import Case, EvidenceFile
+from gates.targets.definitions import TargetDefinition
 from gates.targets.protocol import Launch, TargetDidNotStart
 from gates.targets.registry import open_target
 
@@ -36,12 +38,11 @@ def work_on(lease: Lease) -> None:
     except (TargetDidNotStart, NotHostable) as error:
         problem = str(error)
 
-    with lease.writing() as run:
+    with lease.writing(to_end=True) as run:
         Shard.objects.filter(pk=shard.pk).update(done=True)
         if problem:
             record_problem(run, problem)
-        if run.is_active and not run.shards.filter(done=False).exists():
-            end_run(run, RunStatus.FINISHED)
+        close_if_done(run)
 
 
 def _evaluate(lease: Lease, gate: FigureGate[Any, Any]) -> None:
@@ -70,33 +71,38 @@ class _Asking:
     def __init__(self, lease: Lease) -> None:
         self.lease = lease
         self.cases = _open_cases(lease.shard)
+        self.questioning = Questioning([(case.suite.definition, case.definition) for case in self.cases])
         self.outcomes: deque[tuple[Case, Outcome]] = deque()
         self.log = TargetLog()
-        self.stored_log: list[str] = []
+        self.stored: dict[str, int | str] = {}
 
     def run(self) -> None:
         hosted = hosted_target(run := self.lease.shard.run)
         launch = Launch(hosted.directory, hosted.environment, self.log, run.candidate, self.lease.stop)
-        questions = [(case.suite.definition, case.definition) for case in self.cases]
-
-        def ask() -> None:
-            with open_target(hosted.definition, launch) as target:
-                for index, outcome in ask_cases(target, questions):
-                    self.outcomes.append((self.cases[index], outcome))
-
         try:
-            self.lease.hold_during(ask, on_tick=self._store)
+            self.lease.hold_during(lambda: self._ask(hosted.definition, launch), on_tick=self._store)
+        except TargetDidNotStart:
+            self.questioning.handed = 0
+            raise
         finally:
             self._store()
 
+    def _ask(self, definition: TargetDefinition, launch: Launch) -> None:
+        with open_target(definition, launch) as target:
+            for index, answers in self.questioning.answers(target):
+                suite, case = self.questioning.cases[index]
+                self.outcomes.append((self.cases[index], suite.judge(case, answers)))
+
     def _store(self) -> None:
+        shard = self.lease.shard
         outcomes = [self.outcomes.popleft() for _ in range(len(self.outcomes))]
-        lines = self.log.lines
-        if outcomes or lines != self.stored_log:
+        handed = max(shard.handed, len(shard.case_ids) - len(self.cases) + self.questioning.handed)
+        state: dict[str, int | str] = {"handed": handed, "log": storable_text("\n".join(self.log.lines))}
+        if outcomes or state != self.stored:
             with self.lease.writing() as run:
                 record_results(run, outcomes)
-                Shard.objects.filter(pk=self.lease.shard.pk).update(log=storable_text("\n".join(lines)))
-            self.stored_log = lines
+                Shard.objects.filter(pk=shard.pk).update(**state)
+            self.stored = state
 
 
 def _open_cases(shard: Shard) -> list[Case]:

@@ -110,6 +110,7 @@ class Case(models.Model):
 
     class Meta:
         ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["suite", "name"], name="case_name_is_unique")]
 
     def __str__(self) -> str:
         return self.name

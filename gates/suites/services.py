@@ -1,10 +1,8 @@
 """Pushing a bundle, and finding what was pushed."""
 
 import hashlib
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 from django.db import transaction
 from django.db.models import Max
@@ -22,7 +20,7 @@ from gates.engine.files import Upload
 from gates.engine.fingerprints import case_identities, gate_fingerprint
 from gates.engine.kind import Bundle
 from gates.engine.loading import definition_files, evidence_files, load_bundle
-from gates.engine.outline import outline_of
+from gates.engine.outline import bundle_digest, outline_of
 from gates.suites.models import BundleVersion, Case, Push, StoredFile, Suite
 
 _CASES_PER_INSERT = 2000
@@ -32,7 +30,7 @@ def push_bundle(*, actor: Actor, candidate: str, files: Mapping[str, bytes]) -> 
     """Store a bundle as a version of its project, with the candidate's evidence. An invalid one stores nothing."""
     actor.require(Permission.RUN)
     bundle = _valid_bundle(files)
-    digest = _digest(bundle)
+    digest = bundle_digest(bundle)
     store = partial(_store_file, actor.organization)
 
     with transaction.atomic():
@@ -87,21 +85,6 @@ def _valid_bundle(files: Mapping[str, bytes]) -> Bundle:
     except InvalidInput as error:
         problems = [{"file": each.file, "place": each.place, "message": each.message} for each in error.problems]
         raise Invalid(storable(f"The bundle is invalid.\n{error}"), {"problems": storable(problems)}) from None
-
-
-def _digest(bundle: Bundle) -> str:
-    content = hashlib.sha256()
-    for part in _definition_parts(bundle):
-        content.update(json.dumps(part).encode())
-    return content.hexdigest()
-
-
-def _definition_parts(bundle: Bundle) -> Iterator[Any]:
-    yield outline_of(bundle)
-    for gate in bundle.gates_of(CaseGate):
-        for suite in gate.file.suites:
-            yield len(suite.cases)
-            yield from (case.as_written() for case in suite.cases)
 
 
 def _store_file(organization: Organization, content: bytes) -> StoredFile:

@@ -1,4 +1,5 @@
-from tests.support.access import READERS, RUNNERS, Route
+from gates.runs.starting import start_runs
+from tests.support.access import DECIDERS, READERS, RUNNERS, Route
 from tests.support.runs import queued_run
 
 
@@ -10,7 +11,16 @@ def a_run(world):
     return {"pk": queued_run(world.engineer).pk}
 
 
+def a_portable_run(world):
+    project = queued_run(world.engineer).project
+    starter = world.caller if world.caller is not world.viewer else world.engineer
+    return {"pk": start_runs(actor=starter.actor, project=project, candidate="c1", portable=True)[0].pk}
+
+
 ROUTES = [
+    Route("api-run-void", a_run, POST=DECIDERS),
+    Route("api-run-cases", a_portable_run, GET=RUNNERS),
+    Route("api-run-answers", a_portable_run, POST=RUNNERS),
     Route("api-projects", GET=READERS),
     Route("api-bundles", a_project, GET=READERS),
     Route("api-push", POST=RUNNERS),

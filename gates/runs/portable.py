@@ -1,0 +1,128 @@
+"""Portable runs: a team's own machine asks the target, and the server judges the raw answers."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Greatest
+from django.utils import timezone
+
+from budgets.results import holds
+from egbe_site.errors import Conflict, Forbidden, Invalid
+from egbe_site.operations.wake import wake
+from egbe_site.organizations.access import Actor
+from egbe_site.organizations.roles import Permission
+from gates.engine.reports import Outcome
+from gates.runs.models import Run, RunStatus, Shard
+from gates.runs.recording import close_if_done, end_run, lock_run, lock_run_to_end, record_problem, record_results
+from gates.runs.silence import silence_limit
+from gates.runs.tasks import take_shard
+from gates.suites.models import Case
+from gates.targets.answers import check_candidate, read_answer, unparsable
+from gates.targets.protocol import Answer
+
+MAX_CASES_IN_AN_UPLOAD = 1000
+
+
+def cases_to_ask(run: Run) -> QuerySet[Case]:
+    cases = Case.objects.filter(suite__gate=run.gate).select_related("suite")
+    only = _shard(run).case_ids
+    return cases.filter(pk__in=only) if only else cases
+
+
+def take_answers(
+    *,
+    actor: Actor,
+    run: Run,
+    cases: Sequence[Mapping[str, Any]] = (),
+    handed: int = 0,
+    log: str = "",
+    end: str | None = None,
+    problem: str = "",
+) -> Run:
+    """Judge and store answers. A case that has a result keeps it, so a repeated upload changes nothing.
+
+    With no cases, an upload only says that the run is alive.
+    """
+    actor.require(Permission.RUN)
+    shard = _shard(run)
+    if actor.name != run.started_by:
+        raise Forbidden(f"Only {run.started_by}, who started run {run.pk}, may send its answers.")
+    outcomes = _judged(run, shard, cases)
+
+    with transaction.atomic():
+        # Most uploads leave the hold alone, and need not queue for the organization's lock.
+        changes_the_hold = end or run.status == RunStatus.UNKNOWN
+        run = lock_run_to_end(run) if changes_the_hold else lock_run(run)
+        if run.status == RunStatus.CANCELLED:
+            raise Conflict(f"Run {run.pk} was cancelled, and takes no more answers.", {"status": run.status})
+        if run.status == RunStatus.FINISHED:
+            return run
+        answered = set(run.results.filter(case__in=outcomes).values_list("case", flat=True))
+        record_results(run, [(case, outcome) for case, outcome in outcomes.items() if case.pk not in answered])
+        if problem:
+            record_problem(run, problem)
+        Shard.objects.filter(pk=shard.pk).update(
+            handed=0 if problem else Greatest("handed", min(handed, run.total)),
+            log=log or shard.log,
+            leased_until=timezone.now() + silence_limit(),
+            done=bool(end),
+        )
+        if changes_the_hold:
+            _move_on(run, end)
+        elif run.status == RunStatus.QUEUED and (handed or outcomes):
+            _mark_running(run)
+    return run
+
+
+def _move_on(run: Run, end: str | None) -> None:
+    if run.status == RunStatus.UNKNOWN and run.hold:
+        holds.mark_held(run.hold)
+    _mark_running(run)
+    if end == RunStatus.CANCELLED:
+        end_run(run, RunStatus.CANCELLED)
+    if end:
+        close_if_done(run)
+        wake(take_shard)  # A readiness run may have been waiting.
+
+
+def _mark_running(run: Run) -> None:
+    run.status, run.started_at, run.ended_at = RunStatus.RUNNING, run.started_at or timezone.now(), None
+    run.save(update_fields=["status", "started_at", "ended_at"])
+
+
+def _shard(run: Run) -> Shard:
+    if (shard := run.shards.filter(portable=True).first()) is None:
+        raise Conflict(f"Run {run.pk} is not executed on your machine, so it takes no answers.")
+    return shard
+
+
+def _judged(run: Run, shard: Shard, uploaded: Sequence[Mapping[str, Any]]) -> dict[Case, Outcome]:
+    if not uploaded:
+        return {}
+    suites = {suite.pk: suite for suite in run.gate.suites.all()}
+    named = Case.objects.filter(suite__in=suites, name__in={each["id"] for each in uploaded})
+    only = set(shard.case_ids)
+    cases = {(suites[case.suite_id].name, case.name): case for case in named if not only or case.pk in only}
+    required = run.gate.version.bundle.targets[run.gate.definition.options.target].require_candidate
+
+    outcomes: dict[Case, Outcome] = {}
+    for each in uploaded:
+        if (case := cases.get((each["suite"], each["id"]))) is None:
+            raise Invalid(f'Run {run.pk} has no case "{each["id"]}" in a suite "{each["suite"]}".')
+        case.suite = suites[case.suite_id]
+        suite = case.suite.definition
+        if len(each["answers"]) != suite.repeats:
+            raise Invalid(f'The case "{case}" needs {suite.repeats} answers, one for each repeat.')
+        answers = [check_candidate(_read(text), candidate=run.candidate, required=required) for text in each["answers"]]
+        outcomes.setdefault(case, suite.judge(case.definition, answers))
+    return outcomes
+
+
+def _read(text: str) -> Answer:
+    try:
+        return read_answer(json.loads(text), wire_bytes=len(text.encode()))
+    except (ValueError, RecursionError) as error:
+        return unparsable(error)
