@@ -9,14 +9,14 @@ from gates.runs.standings import Standing
 
 
 @dataclass(frozen=True)
-class TierUse:
-    tier: str
-    p95: int | None
+class Use:
+    name: str
+    tokens: int | None  # None where nothing was measured.
     budget: int
 
     @property
     def is_over(self) -> bool:
-        return self.p95 is not None and self.p95 > self.budget
+        return self.tokens is not None and self.tokens > self.budget
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,13 @@ class Budgets:
         return self.standing.report.figures if self.standing.report else {}
 
     @property
-    def tiers(self) -> list[TierUse]:
-        measured = self.figures.get("p95Tokens", {})
-        tiers = self.standing.gate.definition.file.tiers
-        return [TierUse(tier.id, measured.get(tier.id), tier.max_tokens) for tier in tiers]
+    def uses(self) -> list[Use]:
+        """Each tier's p95, then the peak hour of one world if there is a cap on it."""
+        budgets, p95 = self.standing.gate.definition.file, self.figures.get("p95Tokens", {})
+        uses = [Use(f"{tier.id} p95", p95.get(tier.id), tier.max_tokens) for tier in budgets.tiers]
+        if (cap := budgets.effective_cap()) is not None:
+            uses.append(Use("Peak hour", self.figures.get("peakWorldHourTokens"), cap))
+        return uses
 
 
 def budgets_of(verdict: Verdict) -> Budgets | None:

@@ -16,7 +16,7 @@ from gates.runs.tallies import history_of
 from gates.suites.models import Case, Suite
 
 
-class CaseFilter(django_filters.FilterSet):
+class CaseFilter(django_filters.FilterSet):  # type: ignore[misc]
     search = django_filters.CharFilter(label="Search ids, inputs and expectations", method="_search")
 
     def __init__(self, data: Any, trend: Trend) -> None:

@@ -8,7 +8,7 @@ from gates.releases.models import Release
 from gates.runs.models import RerunScope
 
 
-class ReleaseFilter(django_filters.FilterSet):
+class ReleaseFilter(django_filters.FilterSet):  # type: ignore[misc]
     name = django_filters.CharFilter(label="Release", lookup_expr="icontains")
     project = django_filters.ChoiceFilter(label="Project", field_name="project__slug", empty_label="All projects")
 

@@ -53,9 +53,9 @@ def test_a_ready_project_does_not_hide_one_that_is_not(hosted, engineer, outside
 @pytest.mark.parametrize(
     ("telemetry", "shown"),
     [
-        ("staging-token-telemetry.json", "OK clotho 41,000 of 50,000"),
-        ("failing-over-budget-telemetry.json", "Failed clotho Over 50,001 of 50,000"),
-        (None, "Failed clotho not measured, of 50,000"),
+        ("staging-token-telemetry.json", "OK clotho p95 41,000 of 50,000"),
+        ("failing-over-budget-telemetry.json", "Failed clotho p95 Over 50,001 of 50,000"),
+        (None, "Failed clotho p95 not measured, of 50,000"),
     ],
 )
 def test_budgets_are_those_of_the_cost_gate(engineer, telemetry, shown):
@@ -69,6 +69,7 @@ def test_budgets_are_those_of_the_cost_gate(engineer, telemetry, shown):
     work()
     text = visit(engineer).text
     assert shown in text
+    assert f"Peak hour {'71,000,000' if telemetry else 'not measured,'} of 96,000,000" in text
     assert "an estimate: 96,000,000 tokens allowed and 15,000,000 deferred, for $115.20" in text
 
 
