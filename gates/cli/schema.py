@@ -15,5 +15,7 @@ def schema(kind: Annotated[str, typer.Argument(help="A gate kind, such as behavi
 
     if kind not in KINDS:
         raise UsageError(f'There is no gate kind "{kind}". {suggestion(kind, KINDS)}')
+    if gate_class(kind).file_is_evidence:
+        raise UsageError(f"A {kind} gate reads a file that another tool writes, so it has no schema.")
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     typer.echo(json.dumps(dialect | gate_class(kind).file_schema.model_json_schema(), indent=2))

@@ -23,6 +23,9 @@ class CaseGate(Gate[CaseGateOptions, SuiteFile]):
     def file_flaws(cls, document: Any) -> Iterable[Flaw]:
         return suite_file_flaws(document)
 
+    def suite_ids(self) -> list[str]:
+        return [suite.id for suite in self.file.suites]
+
     def refusals(self, bundle: Bundle) -> list[str]:
         """Why the gate must not run at all."""
         return []

@@ -78,6 +78,7 @@ class Gate(ABC, Generic[OptionsT, FileT]):
     kind: ClassVar[str]
     options_schema: ClassVar[type[GateOptions]] = GateOptions
     file_schema: ClassVar[type[FileSchema]]
+    file_is_evidence: ClassVar[bool] = False  # Then the options are the whole definition, and `file` is blank.
     one_per_bundle: ClassVar[bool] = False
 
     id: str
@@ -95,6 +96,10 @@ class Gate(ABC, Generic[OptionsT, FileT]):
 
     def evidence_files(self) -> list[str]:
         """Files that are sent with a candidate, and are no part of the bundle's definition."""
+        return []
+
+    def suite_ids(self) -> list[str]:
+        """The suites that its report will hold."""
         return []
 
     def requires(self) -> list[str]:

@@ -42,7 +42,8 @@ def load_project_name(files: Evidence) -> str:
 
 
 def definition_files(bundle: Bundle) -> list[str]:
-    return list(dict.fromkeys([MANIFEST, *(gate.options.file for gate in bundle.gates.values())]))
+    names = (gate.options.file for gate in bundle.gates.values() if not gate.file_is_evidence)
+    return list(dict.fromkeys([MANIFEST, *names]))
 
 
 def evidence_files(bundle: Bundle) -> list[str]:
@@ -117,6 +118,8 @@ class _Loader:
             self._flag(MANIFEST, Flaw((*at, "target"), f'there is no target "{options.target}". {mend}'))
 
     def _file(self, cls: type[Gate[Any, Any]], name: str, named_at: Location) -> Any:
+        if cls.file_is_evidence:
+            return cls.file_schema()
         if not self._is_inside(name, named_at):
             return None
         if name.lower().endswith(".toml"):  # TOML has dates and NaN, which no target could be sent.

@@ -13,6 +13,7 @@ KINDS = {
     "cost": "gates.engine.kinds.cost:CostGate",
     "routing": "gates.engine.kinds.routing:RoutingGate",
     "readiness": "gates.engine.kinds.readiness:ReadinessGate",
+    "results": "gates.engine.kinds.results:ResultsGate",
 }
 
 

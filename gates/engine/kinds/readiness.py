@@ -94,8 +94,7 @@ def _requirement_flaws(requirement: Mention, bundle: Bundle) -> Iterator[Flaw]:
     elif isinstance(gate, ReadinessGate):
         yield Flaw(location, f'"{gate_id}" is a readiness gate. Require the gates that it rests on instead.')
     elif slash:
-        suite_ids = [suite.id for suite in getattr(gate.file, "suites", ())]
-        yield from unknown([Mention(location, suite_id)], suite_ids, f"{gate_id} suite")
+        yield from unknown([Mention(location, suite_id)], gate.suite_ids(), f"{gate_id} suite")
 
 
 def _unmet(requirement: str, context: Context) -> str | None:

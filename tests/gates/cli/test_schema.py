@@ -6,7 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from egbe_site.formats.documents import parse_document
-from gates.engine.kinds import KINDS
+from gates.engine.kinds import KINDS, gate_class
 from tests.support.bundles import case, suite
 
 
@@ -17,7 +17,7 @@ def shipped_files(kind):
                 yield parse_document(table["file"], (template / table["file"]).read_bytes())
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if not gate_class(kind).file_is_evidence])
 def test_a_schema_accepts_every_shipped_file_and_refuses_an_unknown_key(egbe, kind):
     schema = json.loads(egbe("schema", kind).stdout)
     Draft202012Validator.check_schema(schema)
