@@ -26,8 +26,8 @@ ITEMS = [
     Item("Releases", "release", [Page("Releases", "releases")]),
     Item("Runs", "play", [Page("Runs", "runs")]),
     Item("Suites", "suites", [Page("Suites", "suites")]),
-    Item("Cost", "cost", [Page("Cost", "cost")]),
-    Item("Calls", "calls", [Page("Calls", "calls")]),
+    Item("Cost", "chart", [Page("Cost", "cost")]),
+    Item("Calls", "message", [Page("Calls", "calls")]),
     Item("Audit log", "log", [Page("Audit log", "audit-log")]),
     Item(
         "Settings",

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from egbe_site.formats.problems import InvalidInput
-from gates.cli import admin, api, calls, gate, init, manage, prove, push, run, schema, serve, simulate, status
+from gates.cli import admin, api, calls, gate, init, ledger, manage, prove, push, run, schema, serve, simulate, status
 from gates.cli.exits import CommandFailed, Exit
 from gates.cli.output import say
 
@@ -28,6 +28,8 @@ app.command()(run.rerun)
 app.command()(status.status)
 app.add_typer(calls.app, name="calls")
 app.command()(serve.serve)
+admin.app.command()(ledger.set_plan)
+admin.app.command()(ledger.check_ledger)
 app.add_typer(admin.app, name="admin")
 app.command(context_settings=manage.PASS_THROUGH)(manage.manage)
 app.command()(api.api)
