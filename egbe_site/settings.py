@@ -51,6 +51,7 @@ INSTALLED_APPS = [
     "egbe_site.notifications",
     "budgets.spend",
     "budgets.results",
+    "budgets.providers",
     "budgets.billing",
     "gates.suites",
     "gates.runs",

@@ -25,6 +25,8 @@ urlpatterns = [
     path("", include(import_string("budgets.spend.urls.root_patterns"))),
     pages("budgets.spend"),
     api("budgets.results"),
+    api("budgets.providers"),
+    pages("budgets.providers"),
     pages("budgets.billing"),
     api("gates.suites"),
     api("gates.runs"),
