@@ -14,7 +14,7 @@ _GROUPED = re.compile(
 _UNGROUPED = re.compile(r"\+?\d{1,20}(?:[.,]\d{1,20})?(?:[eE][+-]?\d{1,2})?")
 _THOUSANDS_OR_DECIMALS = re.compile(r"\d{1,3}[.,]000")
 _ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
-_ZERO_FRACTION = re.compile(r"(?<=\d)[.,]0$")
+_ZERO_FRACTION = re.compile(r"\d+[.,]0")
 
 
 class Unreadable(ValueError):
@@ -33,14 +33,14 @@ class Counts:
         self.doubts: dict[str, tuple[str, str]] = {}
 
     def read(self, cell: object, place: str) -> int:
+        if isinstance(cell, str) and cell.isdecimal() and len(cell) < 16:
+            return int(cell)
         count = self._parse(cell, place) if isinstance(cell, str) else cell
         if _is_number(count) and 0 <= count <= MAX_COUNT and count == int(count):
             return int(count)
         raise Unreadable("is not a count of tokens. Write a whole number, 0 or more.")
 
-    def _parse(self, cell: str, place: str) -> int | Decimal | None:
-        if cell.isdecimal() and len(cell) < 20:
-            return int(cell)
+    def _parse(self, cell: str, place: str) -> Decimal | None:
         text = unicodedata.normalize("NFKC", cell)
         if grouped := _GROUPED.fullmatch(text):
             mark = grouped["mark"]
@@ -67,5 +67,4 @@ def read_id(cell: object) -> str:
 def _normal_id(text: str) -> str:
     if _ROUNDED_ID.fullmatch(text):
         raise Unreadable("was rounded by a spreadsheet, so different ids look alike. Export the column as text.")
-    whole = _ZERO_FRACTION.sub("", text)
-    return whole if whole.isdecimal() else unicodedata.normalize("NFC", text)
+    return text[:-2] if _ZERO_FRACTION.fullmatch(text) else unicodedata.normalize("NFC", text)

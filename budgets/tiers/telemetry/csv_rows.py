@@ -65,7 +65,7 @@ def _looks_like_a_call(row: Row) -> bool:
 def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     # Strict, or one stray quote would swallow the rows after it. Strict reading allows no space after a closing quote.
     padding = re.compile(rf'" +(?=[{separator}\r\n]|$)')
-    unpadded = (padding.sub('"', line) for line in lines)
+    unpadded = (padding.sub('"', line) if '" ' in line else line for line in lines)
     reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:

@@ -16,7 +16,7 @@ from budgets.tiers.telemetry.rows import BadRow, Row, read_calls
 from budgets.tiers.telemetry.summary import read_summary
 from budgets.tiers.telemetry.times import DayComesFirst, Times, ambiguous_date
 from budgets.tiers.token_budgets import TokenBudgets
-from egbe_site.formats.limits import MAX_ANSWER_BYTES, MAX_UPLOAD_BYTES, MEGABYTE
+from egbe_site.formats.limits import MAX_ANSWER_BYTES
 from egbe_site.formats.problems import InvalidInput, Problem
 
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
@@ -24,10 +24,6 @@ _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 
 def read_telemetry(name: str, stream: BinaryIO, budgets: TokenBudgets) -> Measurement:
     """Raises InvalidInput unless the whole file can be read. The stream must be seekable."""
-    if stream.seek(0, io.SEEK_END) > MAX_UPLOAD_BYTES:
-        message = f"The file is over {MAX_UPLOAD_BYTES // MEGABYTE} MB. Export fewer columns, or a summary."
-        raise InvalidInput([Problem(name, "", message)])
-    stream.seek(0)
     text = io.TextIOWrapper(stream, encoding="utf-8-sig")
     try:
         return _read(name, text, budgets)

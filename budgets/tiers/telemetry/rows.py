@@ -1,8 +1,8 @@
 """Turns a row of telemetry, from whatever format, into a call."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import lru_cache, partial
-from typing import NamedTuple, TypeVar
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from budgets.tiers.names import folded, quoted
 from budgets.tiers.telemetry.cells import Counts, Unreadable, read_id
@@ -17,8 +17,6 @@ _COLUMNS = {folded(column): column for column in _REQUIRED + _TOKENS + _OPTIONAL
 _MAX_PROBLEMS = 10
 
 NEEDED = "A call needs tier, agentId, at, and inputTokens with outputTokens (or totalTokens)."
-
-T = TypeVar("T")
 
 
 class Row(NamedTuple):
@@ -48,9 +46,11 @@ def missing_columns(present: Collection[str]) -> list[str]:
 def make_row(place: str, values: Iterable[tuple[str, object]]) -> Row:
     cells: dict[str, object] = {}
     for heading, value in values:
-        cell = value.strip() if isinstance(value, str) else value
+        cell = value.replace("\0", "").strip() if isinstance(value, str) else value
         if (column := column_named(heading)) is None or cell in (None, ""):
             continue
+        if isinstance(cell, dict | list):
+            raise BadRow(place, f"{column} holds an object or a list. Write text or a number.")
         if column in cells and cells[column] != cell:
             raise BadRow(place, f"{column} is given twice, with different values. Keep one.")
         cells[column] = cell
@@ -59,11 +59,12 @@ def make_row(place: str, values: Iterable[tuple[str, object]]) -> Row:
 
 def read_calls(source: str, rows: Iterable[Row], counts: Counts, times: Times) -> Iterator[Call]:
     """No row is dropped: after the last call, this raises InvalidInput if any row could not be read."""
+    readers: dict[str, Callable[[object, str], Any]] = {"at": times.read, **dict.fromkeys(_TOKENS, counts.read)}
     problems = []
     try:
         for row in rows:
             try:
-                yield _call(row, counts, times)
+                yield _call(row, readers)
             except Unreadable as error:
                 problems.append(Problem(source, row.place, str(error)))
             if len(problems) == _MAX_PROBLEMS:
@@ -77,27 +78,16 @@ def read_calls(source: str, rows: Iterable[Row], counts: Counts, times: Times) -
         raise InvalidInput(problems)
 
 
-def _call(row: Row, counts: Counts, times: Times) -> Call:
-    if missing := missing_columns(row.cells):
+def _call(row: Row, readers: Mapping[str, Callable[[object, str], Any]]) -> Call:
+    place, cells = row
+    if missing := missing_columns(cells):
         raise Unreadable(f"The row has no {', no '.join(missing)}. {NEEDED}")
-    read_count, read_time = partial(counts.read, place=row.place), partial(times.read, place=row.place)
-    sent, received, total = (_read(row, column, read_count) if column in row.cells else 0 for column in _TOKENS)
-    call_id, world, game_day = (_read(row, column, read_id) if column in row.cells else None for column in _OPTIONAL)
-    return Call(
-        place=row.place,
-        tier=_read(row, "tier", read_id),
-        agent=_read(row, "agentId", read_id),
-        at=_read(row, "at", read_time),
-        # A total may hold more than its two parts, such as reasoning tokens. The larger figure is the safe one.
-        tokens=max(sent + received, total),
-        id=call_id,
-        world=world,
-        game_day=game_day,
-    )
-
-
-def _read(row: Row, column: str, reader: Callable[[object], T]) -> T:
-    try:
-        return reader(row.cells[column])
-    except Unreadable as error:
-        raise Unreadable(f"{column} {quoted(row.cells[column])} {error}") from None
+    values = {}
+    for column, cell in cells.items():
+        try:
+            values[column] = readers[column](cell, place) if column in readers else read_id(cell)
+        except Unreadable as error:
+            raise Unreadable(f"{column} {quoted(cell)} {error}") from None
+    # A total may hold more than its two parts, such as reasoning tokens. The larger figure is the safe one.
+    tokens = max(values.get("inputTokens", 0) + values.get("outputTokens", 0), values.get("totalTokens", 0))
+    return Call(place, values["tier"], values["agentId"], values["at"], tokens, *map(values.get, _OPTIONAL))

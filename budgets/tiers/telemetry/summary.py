@@ -10,7 +10,7 @@ from budgets.tiers.names import quoted
 from budgets.tiers.telemetry.measurement import Measurement, Peak, TierSpellings, Usage
 from budgets.tiers.telemetry.times import read_lone_time
 from budgets.tiers.token_budgets import TokenBudgets
-from egbe_site.formats.documents import parse_document, validate
+from egbe_site.formats.documents import Source, parse_document, validate
 from egbe_site.formats.problems import InvalidInput, Problem
 from egbe_site.formats.schema import FileSchema, Schema, Text
 
@@ -31,7 +31,7 @@ class Summary(FileSchema):
 
 
 def read_summary(name: str, content: bytes, budgets: TokenBudgets) -> Measurement:
-    summary = validate(Summary, parse_document(name, content), name)
+    summary = validate(Summary, parse_document(name, content), Source(name, content))
     tiers = TierSpellings(budgets)
     usage: dict[str, Usage] = {}
     unknown_tiers: dict[str, str] = {}
