@@ -56,6 +56,7 @@ INSTALLED_APPS = [
     "gates.suites",
     "gates.runs",
     "gates.releases",
+    "gates.comparisons",
     "gates.dashboard",
 ]
 

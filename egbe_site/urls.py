@@ -33,6 +33,8 @@ urlpatterns = [
     pages("gates.runs"),
     api("gates.releases"),
     pages("gates.releases"),
+    api("gates.comparisons"),
+    pages("gates.comparisons"),
     pages("gates.dashboard"),
 ]
 
