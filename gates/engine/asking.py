@@ -1,11 +1,6 @@
-"""Puts cases to a target and judges each as soon as its answers are in."""
+"""What a target prints while it is asked."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
-
-from gates.engine.reports import Outcome
-from gates.engine.suites import Case, Suite
-from gates.targets.protocol import Answer, Question, Target
+from collections import deque
 
 LOG_LINES = 500
 _LONGEST_LOG_LINE = 2000
@@ -23,22 +18,3 @@ class TargetLog:
     @property
     def lines(self) -> list[str]:
         return list(self._lines.copy())
-
-
-def ask_cases(target: Target, cases: Sequence[tuple[Suite, Case]]) -> Iterator[tuple[int, Outcome]]:
-    """Yields each case's index and outcome, in the order in which they end."""
-    case_of_question: list[int] = []
-
-    def questions() -> Iterator[Question]:
-        for index, (suite, case) in enumerate(cases):
-            for _ in range(suite.repeats):
-                case_of_question.append(index)
-                yield suite.question(case)
-
-    answers: defaultdict[int, list[Answer]] = defaultdict(list)
-    for question, answer in target.ask(questions()):
-        index = case_of_question[question]
-        suite, case = cases[index]
-        answers[index].append(answer)
-        if len(answers[index]) == suite.repeats:
-            yield index, suite.judge(case, answers.pop(index))

@@ -6,10 +6,11 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any
 
-from gates.engine.asking import TargetLog, ask_cases
+from gates.engine.asking import TargetLog
 from gates.engine.case_gate import CaseGate
 from gates.engine.files import Folder
 from gates.engine.kind import Bundle, Context, FigureGate, Gate
+from gates.engine.questioning import Questioning
 from gates.engine.reports import GateReport, Outcome, Report
 from gates.targets.protocol import Launch, Target, TargetDidNotStart
 from gates.targets.registry import open_target
@@ -61,8 +62,9 @@ def _run_cases(gate: CaseGate, bundle: Bundle, targets: _Targets, on_result: Cal
     outcomes: dict[int, Outcome] = {}
     if not (problems := gate.refusals(bundle)):
         try:
-            for index, outcome in ask_cases(targets[gate.options.target], cases):
-                outcomes[index] = outcome
+            for index, answers in Questioning(cases).answers(targets[gate.options.target]):
+                suite, case = cases[index]
+                outcomes[index] = suite.judge(case, answers)
                 on_result()
         except TargetDidNotStart as error:
             targets.failures[gate.options.target] = str(error)
