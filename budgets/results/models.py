@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Self
+from typing import Any, NoReturn, Self
 
 from django.db import models
 from django.db.models import F, Q
@@ -12,6 +12,8 @@ DEFAULT_LIMIT = 10_000
 DEFAULT_ALLOWANCE = 10_000
 MAX_LIMIT = 1_000_000_000
 MICRO_USD_PER_RESULT = 1_000
+
+APPEND_ONLY = "Entries are only ever appended, by ledger.post()."
 
 
 class ResultBudget(models.Model):
@@ -151,6 +153,14 @@ class EntryKind(models.TextChoices):
     CREDIT = "credit"
 
 
+class EntryQuerySet(models.QuerySet["Entry"]):
+    def update(self, **fields: Any) -> NoReturn:
+        raise TypeError(APPEND_ONLY)
+
+    def delete(self) -> NoReturn:
+        raise TypeError(APPEND_ONLY)
+
+
 class Entry(models.Model):
     """What one event added to the counters. Entries are never changed, so every counter can be worked out again."""
 
@@ -164,6 +174,8 @@ class Entry(models.Model):
     from_balance = models.PositiveBigIntegerField(default=0)
     overage = models.PositiveBigIntegerField(default=0)
     credited = models.PositiveBigIntegerField(default=0)
+
+    objects = EntryQuerySet.as_manager()
 
     class Meta:
         constraints = [
@@ -181,6 +193,12 @@ class Entry(models.Model):
 
     def __str__(self) -> str:
         return f"entry {self.pk} ({self.kind})"
+
+    def save(self, **options: Any) -> NoReturn:
+        raise TypeError(APPEND_ONLY)
+
+    def delete(self, *args: Any, **options: Any) -> NoReturn:
+        raise TypeError(APPEND_ONLY)
 
     @property
     def committed(self) -> int:

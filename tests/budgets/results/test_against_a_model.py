@@ -13,7 +13,6 @@ from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
     invariant,
-    precondition,
     rule,
     run_state_machine_as_test,
 )
@@ -92,11 +91,12 @@ class Budget(RuleBasedStateMachine):
         works = self.model.works
         return works[-1 - which % len(works)]
 
-    @initialize(cap=CAPS, plan=SMALL, bought=SMALL)
-    def start_small(self, cap, plan, bought):
+    @initialize(cap=CAPS, plan=SMALL, bought=st.integers(1, 5))
+    def start_small_and_with_work_under_way(self, cap, plan, bought):
+        self.admit([12, 8, 4])
         self.change_the_cap(cap, is_stale=False)
         self.change_the_plan(plan)
-        self.buy(bought + 1)
+        self.buy(bought)
 
     @rule(counts=st.lists(SMALL, min_size=1, max_size=3))
     def admit(self, counts):
@@ -112,12 +112,10 @@ class Budget(RuleBasedStateMachine):
             if hold:
                 self.model.works.append(Work(hold, self.model.month, count))
 
-    @precondition(lambda self: self.model.works)
     @rule(which=WHICH)
     def finish(self, which):
         self.cancel(which, handed_over=self.pick(which).reserved)
 
-    @precondition(lambda self: self.model.works)
     @rule(which=WHICH, handed_over=SMALL)
     def cancel(self, which, handed_over):
         work = self.pick(which)
@@ -126,7 +124,6 @@ class Budget(RuleBasedStateMachine):
             self.model.end(work, min(handed_over, work.reserved))
             self.seen.add("on time" if work.month == self.model.month else "late")
 
-    @precondition(lambda self: self.model.works)
     @rule(which=WHICH)
     def lose(self, which):
         work = self.pick(which)
@@ -134,7 +131,6 @@ class Budget(RuleBasedStateMachine):
         if work.is_open:
             work.status = "unknown"
 
-    @precondition(lambda self: self.model.works)
     @rule(which=WHICH)
     def hear_again(self, which):
         work = self.pick(which)
@@ -142,7 +138,6 @@ class Budget(RuleBasedStateMachine):
         if work.is_open:
             work.status = "held"
 
-    @precondition(lambda self: self.model.works)
     @rule(choices=st.lists(st.tuples(WHICH, st.integers(0, 4)), min_size=1, max_size=2), lose_first=st.booleans())
     def reconcile(self, choices, lose_first):
         if lose_first:

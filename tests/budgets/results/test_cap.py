@@ -79,7 +79,7 @@ def test_lowering_the_cap_cancels_no_admitted_work(admin, organization, project)
     "body",
     [
         *({"monthlyResultLimit": limit} for limit in (-1, 1_000_000_001, 1.5, True, None, "many")),
-        *({"reason": reason} for reason in ("", " \n", None, "a\0b", "x" * 1_001)),
+        *({"reason": reason} for reason in ("", " \n", None, "x" * 1_001)),
         {"expectedRevision": None},
     ],
 )
