@@ -82,7 +82,7 @@ def _call(row: Row, readers: Mapping[str, Callable[[object, str], Any]]) -> Call
     place, cells = row
     if missing := missing_columns(cells):
         raise Unreadable(f"The row has no {', no '.join(missing)}. {NEEDED}")
-    values = {}
+    values: dict[str, Any] = {}
     for column, cell in cells.items():
         try:
             values[column] = readers[column](cell, place) if column in readers else read_id(cell)

@@ -82,7 +82,8 @@ class ReadinessGate(FigureGate[GateOptions, ReadinessFile]):
             caught = not self.evaluate(replace(context, reports=reports)).ok
             yield Trial(self.id, None, f"{requirement} red", caught, f'Check "{requirement}" in requires.')
         for stand_in, load in _one_agent_short(self.file.load) if self.file.load else ():
-            caught = not replace(self, file=self.file.model_copy(update={"load": load})).evaluate(context).ok
+            corrupted = ReadinessGate(self.id, self.options, self.file.model_copy(update={"load": load}))
+            caught = not corrupted.evaluate(context).ok
             yield Trial(self.id, None, stand_in, caught, "Check load.requiredPerRegion.")
 
 

@@ -1,7 +1,6 @@
 """The routing gate: each tier runs on the smallest model that meets its quality bar."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from budgets.tiers.names import Mention, unknown
@@ -54,7 +53,9 @@ class RoutingGate(FigureGate[GateOptions, RoutingPolicy]):
         for index, tier in enumerate(self.file.tiers):
             for stand_in, corrupted in self._misroutings(tier):
                 tiers = [*self.file.tiers[:index], corrupted, *self.file.tiers[index + 1 :]]
-                report = replace(self, file=self.file.model_copy(update={"tiers": tiers})).evaluate(context)
+                report = RoutingGate(self.id, self.options, self.file.model_copy(update={"tiers": tiers})).evaluate(
+                    context
+                )
                 yield Trial(self.id, None, stand_in, not report.ok, f"Raise minimumQualityBps of tier {tier.tier}.")
 
     def _misroutings(self, tier: TierRouting) -> Iterator[tuple[str, TierRouting]]:
