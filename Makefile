@@ -35,5 +35,5 @@ $(BIN)/pip:
 .venv/.installed-dev: .venv/.installed
 	@echo "Installing the development tools into .venv"
 	@$(PIP) install "pip>=25.1"
-	@$(PIP) install --group dev
+	@$(PIP) install --editable ".[payments]" --group dev
 	@touch $@

@@ -52,6 +52,7 @@ INSTALLED_APPS = [
     "budgets.spend",
     "budgets.results",
     "budgets.providers",
+    "budgets.topups",
     "budgets.billing",
     "gates.suites",
     "gates.runs",
@@ -112,6 +113,14 @@ EGBE_LEASE_SECONDS = env.int("EGBE_LEASE_SECONDS", 30)
 CELERY_BEAT_SCHEDULE: dict[str, dict[str, object]] = {
     "sweep-runs": {"task": "gates.runs.tasks.sweep", "schedule": 2},
 }
+
+# Agent top-ups, which are off until the first two are set.
+
+STRIPE_SECRET_KEY = env.str("STRIPE_SECRET_KEY", "")
+STRIPE_NETWORK_ID = env.str("STRIPE_NETWORK_ID", "")
+STRIPE_API_BASE = env.str("STRIPE_API_BASE", "")
+TEMPO_RECIPIENT = env.str("TEMPO_RECIPIENT", "")
+TEMPO_RPC_URL = env.str("TEMPO_RPC_URL", "")
 
 # Addresses and transport
 

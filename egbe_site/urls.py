@@ -28,6 +28,8 @@ urlpatterns = [
     api("budgets.providers"),
     pages("budgets.providers"),
     pages("budgets.billing"),
+    api("budgets.topups"),
+    pages("budgets.topups"),
     api("gates.suites"),
     api("gates.runs"),
     pages("gates.runs"),
