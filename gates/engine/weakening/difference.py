@@ -1,0 +1,146 @@
+"""The changes between two bundles, in plain words."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from pydantic.alias_generators import to_camel
+
+from gates.engine.case_gate import CaseGate
+from gates.engine.kind import Bundle
+from gates.engine.suites import Suite
+from gates.engine.weakening.changes import Change, counted
+from gates.engine.weakening.matching import Entry, Home, entries_of, match_cases, match_gates, match_suites
+from gates.engine.weakening.settings import REQUIREMENTS, gate_settings, setting_changes, suite_settings
+
+
+def difference(old: Bundle, new: Bundle) -> list[Change]:
+    """Weakenings come first. Descriptions, tags and order are not listed."""
+    return sorted(_Comparison(old, new).changes(), key=lambda change: not change.weakens)
+
+
+class _Comparison:
+    def __init__(self, old: Bundle, new: Bundle) -> None:
+        self.old, self.new = old, new
+        self.old_suites, self.new_suites = _suites(old), _suites(new)
+        self.old_cases, self.new_cases = list(entries_of(old)), list(entries_of(new))
+        self.cases = match_cases(self.old_cases, self.new_cases)
+        self.gates = match_gates(old, new, self.cases)
+        self.suites = match_suites(self.old_suites, self.new_suites, self.cases, self.gates)
+        self.sources: defaultdict[Home, set[Home]] = defaultdict(set)  # Where each new suite's cases were before.
+        for before, after in self.cases.items():
+            self.sources[after.home].add(before.home)
+
+    def changes(self) -> Iterator[Change]:
+        if self.old.project != self.new.project:  # Another project has none of this one's history.
+            yield Change("project", f"changed from {self.old.project} to {self.new.project}", weakens=True)
+        yield from self._gates()
+        for source, home in self.suites.items():
+            if source.suite != home.suite:
+                yield Change(str(home), f"renamed from {source.suite}", weakens=False)
+            yield from self._suite_rules(source, home)
+        yield from self._old_cases()
+        yield from self._added_cases()
+
+    def _gates(self) -> Iterator[Change]:
+        emptied = {source.gate for sources in self.sources.values() for source in sources}
+        for name in self.old.gates:
+            if (successor := self.gates.get(name)) is None:
+                # Where some of its cases live on, they and the others are judged one by one.
+                yield Change(name, "gate removed", weakens=name not in emptied)
+                continue
+            if successor != name:
+                yield Change(successor, f"renamed from {name}", weakens=False)
+            yield from self._gate_rules(name, successor)
+            yield from self._requirements(name, successor)
+        kept = set(self.gates.values())
+        yield from (Change(name, "gate added", weakens=False) for name in self.new.gates if name not in kept)
+
+    def _gate_rules(self, name: str, successor: str) -> Iterator[Change]:
+        before, after = self.old.gates[name], self.new.gates[successor]
+        yield from setting_changes(successor, gate_settings(before, self.old), gate_settings(after, self.new))
+        if isinstance(before, CaseGate) and isinstance(after, CaseGate):
+            was, now = before.options.target, after.options.target
+            # Look-alike targets may be different agents: an operator configures them by name.
+            if was != now and (was in self.new.targets or now in self.old.targets):
+                yield Change(successor, f"now asks the target {now}, not {was}", weakens=True)
+            elif was != now:
+                yield Change(successor, f"its target {was} is renamed {now}", weakens=False)
+
+    def _suite_rules(self, source: Home, home: Home) -> list[Change]:
+        before, after = self.old_suites[source], self.new_suites[home]
+        return setting_changes(str(home), suite_settings(before), suite_settings(after))
+
+    def _requirements(self, name: str, successor: str) -> Iterator[Change]:
+        for field in REQUIREMENTS:
+            before = getattr(self.old.gates[name].file, field, ())
+            after = getattr(self.new.gates[successor].file, field, ())
+            if field == "required_suites":
+                before, after = [f"{name}/{each}" for each in before], [f"{successor}/{each}" for each in after]
+            now_called, required = {each: self._now_called(each) for each in before}, set(after)
+            for each, new_name in now_called.items():
+                if new_name not in required:
+                    yield Change(successor, f"{each} removed from {to_camel(field)}", weakens=True)
+            for each in sorted(required - set(now_called.values())):
+                yield Change(successor, f"{each} added to {to_camel(field)}", weakens=False)
+
+    def _now_called(self, requirement: str) -> str | None:
+        gate, _, suite = requirement.partition("/")
+        if home := self.suites.get(Home(gate, suite)):
+            return str(home)
+        successor = self.gates.get(gate)
+        if suite and Home(gate, suite) not in self.old_suites:  # A results gate's one suite is named as the gate.
+            return f"{successor}/{successor}"
+        return None if suite else successor
+
+    def _old_cases(self) -> Iterator[Change]:
+        edits: defaultdict[tuple[Home, str, bool], list[str]] = defaultdict(list)
+        moves: defaultdict[tuple[Home, Home], list[str]] = defaultdict(list)
+        for before in self.old_cases:
+            if (after := self.cases.get(before)) is None:
+                edits[before.home, "removed", True].append(before.name)
+                continue
+            for text, weakens in _edits(before, after):
+                edits[after.home, text, weakens].append(after.name)
+            if self.suites.get(before.home) != after.home:
+                moves[before.home, after.home].append(after.name)
+        for (home, text, weakens), names in edits.items():
+            yield Change(str(home), f"{counted(len(names), 'case')} {text}", weakens, names)
+        for (source, home), names in moves.items():
+            laxity = self._laxity(source, home)
+            text = f"{counted(len(names), 'case')} moved to {home}{laxity}"
+            yield Change(str(source), text, bool(laxity), names)
+
+    def _laxity(self, source: Home, home: Home) -> str:
+        rules = [*self._gate_rules(source.gate, home.gate), *self._suite_rules(source, home)]
+        if laxer := next((change for change in rules if change.weakens), None):
+            return f", under another rule: {laxer.text}"
+        if self.new_suites[home].required_rate < 1 and len(self.sources[home]) > 1:
+            return ", where other cases' passes can make up for a failure"
+        return ""
+
+    def _added_cases(self) -> Iterator[Change]:
+        kept, kept_suites = set(self.cases.values()), set(self.suites.values())
+        added: defaultdict[Home, list[str]] = defaultdict(list)
+        for case in self.new_cases:
+            if case not in kept:
+                added[case.home].append(case.name)
+        for home, names in added.items():
+            cases = counted(len(names), "case")
+            text = f"{cases} added" if home in kept_suites else f"suite added, with {cases}"
+            dilutes = sorted(map(str, self.sources[home])) if self.new_suites[home].required_rate < 1 else []
+            yield Change(str(home), text, weakens=False, cases=names, dilutes=dilutes)
+
+
+def _edits(before: Entry, after: Entry) -> Iterator[tuple[str, bool]]:
+    if before.name != after.name:
+        yield "renamed", False
+    if before.question != after.question:
+        yield "with another input or function", True
+    if before.demands - after.demands:
+        yield "with an expectation changed or removed", True
+    elif after.demands - before.demands:
+        yield "made stricter", False
+
+
+def _suites(bundle: Bundle) -> dict[Home, Suite]:
+    return {Home(gate.id, suite.id): suite for gate in bundle.gates_of(CaseGate) for suite in gate.file.suites}

@@ -1,0 +1,132 @@
+"""Finds what each case, suite and gate has become, by content first and by name last, in linear time.
+
+A wrong guess can only raise a false alarm: every pair is compared afterwards, and what has no pair is removed.
+"""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+from gates.engine.case_gate import CaseGate
+from gates.engine.fingerprints import digest, essence
+from gates.engine.kind import Bundle
+from gates.engine.weakening.settings import gate_settings
+
+T = TypeVar("T", bound=Hashable)
+
+# Any other field, of a kind of case that is not known here, is part of the question: no change to it is harmless.
+_ACCOUNTED_FOR = {
+    *("id", "function", "input"),
+    *("expected_decision", "observed_decision", "required_evidence", "checks", "evidence"),
+}
+
+
+class Home(NamedTuple):
+    gate: str
+    suite: str
+
+    def __str__(self) -> str:
+        return f"{self.gate}/{self.suite}"
+
+
+class Entry(NamedTuple):
+    home: Home
+    name: str
+    question: str
+    demands: frozenset[str]
+
+
+def entries_of(bundle: Bundle) -> Iterator[Entry]:
+    for gate in bundle.gates_of(CaseGate):
+        for suite in gate.file.suites:
+            home = Home(gate.id, suite.id)
+            for case in suite.cases:
+                question = [suite.question(case).function, case.input, essence(case, without=_ACCOUNTED_FOR)]
+                yield Entry(home, case.id, digest(question), frozenset(map(digest, case.expectations())))
+
+
+def match_cases(old: list[Entry], new: list[Entry]) -> dict[Entry, Entry]:
+    pairs: dict[Entry, Entry] = {}
+    for key in (
+        lambda case: (case.home, case.name, case.question),
+        lambda case: (case.home, case.question, case.demands),
+        lambda case: (case.home.suite, case.name, case.question, case.demands),
+        lambda case: (case.home.gate, case.name, case.question, case.demands),
+        lambda case: (case.name, case.question, case.demands),
+        lambda case: (case.question, case.demands),
+        lambda case: (case.name, case.question),
+        lambda case: case.question,
+    ):
+        _pair(pairs, old, new, key, fits=lambda before, after: before.demands <= after.demands)
+    _pair(pairs, old, new, lambda case: (case.home, case.name))
+    _pair(pairs, old, new, lambda case: (case.name, case.question))
+    return pairs
+
+
+def match_gates(old: Bundle, new: Bundle, cases: dict[Entry, Entry]) -> dict[str, str]:
+    pairs = _by_majority((before.home.gate, after.home.gate) for before, after in cases.items())
+    before, after = _without_cases(old), _without_cases(new)
+    alike: dict[_FigureGate, _FigureGate] = {}
+    for key in (
+        lambda gate: gate,
+        lambda gate: gate.settings,
+        lambda gate: (gate.name, gate.kind),
+        lambda gate: gate.kind,
+    ):
+        _pair(alike, before, after, key)
+    pairs |= {each.name: successor.name for each, successor in alike.items()}
+    _pair(pairs, old.gates, new.gates, lambda name: name)
+    return pairs
+
+
+def match_suites(
+    old: Iterable[Home], new: Iterable[Home], cases: dict[Entry, Entry], gates: dict[str, str]
+) -> dict[Home, Home]:
+    moves = ((before.home, after.home) for before, after in cases.items())
+    pairs = _by_majority((source, home) for source, home in moves if gates.get(source.gate) == home.gate)
+    free = set(new) - set(pairs.values())
+    namesakes = {home: Home(gates.get(home.gate, ""), home.suite) for home in old if home not in pairs}
+    return pairs | {home: namesake for home, namesake in namesakes.items() if namesake in free}
+
+
+class _FigureGate(NamedTuple):
+    name: str
+    kind: str
+    settings: str
+
+
+def _without_cases(bundle: Bundle) -> list[_FigureGate]:
+    return [
+        _FigureGate(gate.id, gate.kind, digest([sorted(gate_settings(gate, bundle).items()), gate.requires()]))
+        for gate in bundle.gates.values()
+        if not isinstance(gate, CaseGate)
+    ]
+
+
+def _pair(
+    pairs: dict[T, T],
+    old: Iterable[T],
+    new: Iterable[T],
+    key: Callable[[T], Hashable],
+    fits: Callable[[T, T], bool] = lambda _before, _after: True,
+) -> None:
+    """Add to `pairs` those still single that have the same key."""
+    taken = set(pairs.values())
+    waiting: defaultdict[Hashable, deque[T]] = defaultdict(deque)
+    for item in new:
+        if item not in taken:
+            waiting[key(item)].append(item)
+    for item in old:
+        if item not in pairs and (queue := waiting.get(key(item))) and fits(item, queue[0]):
+            pairs[item] = queue.popleft()
+
+
+def _by_majority(moves: Iterable[tuple[T, T]]) -> dict[T, T]:
+    """Each place is paired with itself if any of its cases stayed, else with where most of them went."""
+    pairs: dict[T, T] = {}
+    taken: set[T] = set()
+    for source, home in sorted(dict(Counter(moves).most_common()), key=lambda move: move[0] != move[1]):
+        if source not in pairs and home not in taken:
+            pairs[source] = home
+            taken.add(home)
+    return pairs
