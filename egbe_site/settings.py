@@ -55,9 +55,11 @@ INSTALLED_APPS = [
     "budgets.topups",
     "budgets.billing",
     "gates.suites",
+    "gates.judges",
     "gates.runs",
     "gates.releases",
     "gates.comparisons",
+    "gates.copilot",
     "gates.dashboard",
 ]
 
@@ -112,6 +114,11 @@ EGBE_WORKER_CONCURRENCY = env.int("EGBE_WORKER_CONCURRENCY", 8)  # Tasks mostly 
 EGBE_LEASE_SECONDS = env.int("EGBE_LEASE_SECONDS", 30)
 CELERY_BEAT_SCHEDULE: dict[str, dict[str, object]] = {
     "sweep-runs": {"task": "gates.runs.tasks.sweep", "schedule": 2},
+    "sweep-simulations": {"task": "budgets.spend.tasks.sweep", "schedule": 10},
+    "sweep-notifications": {"task": "egbe_site.notifications.tasks.sweep", "schedule": 5},
+    "sweep-top-ups": {"task": "budgets.topups.tasks.sweep", "schedule": 10},
+    "sweep-replies": {"task": "gates.copilot.tasks.sweep", "schedule": 5},
+    "clear-expired-calls": {"task": "budgets.spend.tasks.clear_expired_texts", "schedule": 600},
 }
 
 # Agent top-ups, which are off until the first two are set.

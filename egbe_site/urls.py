@@ -31,12 +31,16 @@ urlpatterns = [
     api("budgets.topups"),
     pages("budgets.topups"),
     api("gates.suites"),
+    api("gates.judges"),
+    pages("gates.judges"),
     api("gates.runs"),
     pages("gates.runs"),
     api("gates.releases"),
     pages("gates.releases"),
     api("gates.comparisons"),
     pages("gates.comparisons"),
+    api("gates.copilot"),
+    pages("gates.copilot"),
     pages("gates.dashboard"),
 ]
 

@@ -36,6 +36,8 @@ ITEMS = [
             Page("Members", "members"),
             Page("API keys", "api-keys"),
             Page("Billing", "billing"),
+            Page("Models", "models"),
+            Page("Judges", "judges"),
             Page("Webhooks", "webhooks"),
         ],
     ),

@@ -37,7 +37,7 @@ _BYTES_IN_AN_UPLOAD = 8 * MEGABYTE
 def interruptions() -> Iterator[Event]:
     """Turns Ctrl-C and SIGTERM into an event, so that no admitted run is left open. A second one ends the command."""
     interrupted = Event()
-    received = []
+    received: list[int] = []
 
     def note(number: int, _frame: object) -> None:
         if received:

@@ -6,7 +6,23 @@ import sys
 import typer
 
 from egbe_site.formats.problems import InvalidInput
-from gates.cli import admin, api, calls, gate, init, ledger, manage, prove, push, run, schema, serve, simulate, status
+from gates.cli import (
+    admin,
+    api,
+    calls,
+    diff,
+    gate,
+    init,
+    ledger,
+    manage,
+    prove,
+    push,
+    run,
+    schema,
+    serve,
+    simulate,
+    status,
+)
 from gates.cli.exits import CommandFailed, Exit
 from gates.cli.output import say
 
@@ -20,6 +36,7 @@ app = typer.Typer(
 app.command()(init.init)
 app.command()(gate.gate)
 app.command()(prove.prove)
+app.command()(diff.diff)
 app.command()(simulate.simulate)
 app.command()(schema.schema)
 app.command()(push.push)

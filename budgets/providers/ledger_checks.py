@@ -1,0 +1,3 @@
+from budgets.results.recounting import Check
+
+CHECKS: list[Check] = []
