@@ -1,0 +1,62 @@
+"""Tells the world what has happened. This only writes rows, so the news commits with its change or not at all."""
+
+import textwrap
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from egbe_site.formats.storable import storable_text
+from egbe_site.notifications import tasks
+from egbe_site.notifications.models import Delivery, Email, Event
+from egbe_site.notifications.payloads import payload, public_link
+from egbe_site.operations.wake import wake
+from egbe_site.organizations.models import Membership, Organization
+from egbe_site.organizations.roles import Role
+
+__all__ = ["Event", "announce"]
+
+MAX_SUBJECT_LENGTH = 150
+
+
+def announce(organization: Organization, event: Event, *, text: str, data: dict[str, Any], link: str = "") -> None:
+    """Queue `event` for the webhooks and members that want it.
+
+    `text` is a plain sentence for people, `data` is for programs and has camelCase keys, and `link` is a path on
+    this site.
+    """
+    _queue_deliveries(organization, event, text, data, link)
+    if settings.EMAIL_ENABLED:
+        _queue_emails(organization, event, storable_text(text), link)
+
+
+def _queue_deliveries(organization: Organization, event: Event, text: str, data: dict[str, Any], link: str) -> None:
+    webhooks = [webhook for webhook in organization.webhooks.filter(is_active=True) if event in webhook.events]
+    if webhooks:
+        body = payload(organization, event, text=text, data=data, link=link)
+        Delivery.objects.bulk_create(Delivery(webhook=webhook, event=event, payload=body) for webhook in webhooks)
+        wake(tasks.send_webhooks)
+
+
+def _queue_emails(organization: Organization, event: Event, text: str, link: str) -> None:
+    if readers := list(_readers(organization, event)):
+        subject = textwrap.shorten(f"[{organization}] {text}", MAX_SUBJECT_LENGTH, placeholder="…")
+        context = {
+            "text": text,
+            "url": public_link(link),
+            "organization": organization,
+            "is_alert": event == Event.BUDGET_ALERT,
+            "settings_url": public_link(reverse("email-settings", kwargs={"org": organization.slug})),
+        }
+        body = render_to_string("notifications/email.txt", context)
+        Email.objects.bulk_create(Email(membership=reader, subject=subject, body=body) for reader in readers)
+        wake(tasks.send_emails)
+
+
+def _readers(organization: Organization, event: Event) -> QuerySet[Membership]:
+    people = organization.memberships.exclude(user=None)
+    if event == Event.BUDGET_ALERT:
+        return people.filter(role=Role.ADMIN)
+    return people.filter(subscriptions__event=event)
