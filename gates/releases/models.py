@@ -13,7 +13,7 @@ from gates.suites.models import MAX_CANDIDATE_LENGTH, BundleVersion
 class ReleaseQuerySet(models.QuerySet["Release"]):
     def of(self, organization: Organization) -> Self:
         releases = self.filter(project__organization=organization)
-        return releases.select_related("project__organization", "version").order_by("-pk")
+        return releases.select_related("project__organization", "version", "base_version").order_by("-pk")
 
 
 class Release(models.Model):
@@ -25,6 +25,10 @@ class Release(models.Model):
     version = models.ForeignKey(BundleVersion, models.CASCADE, related_name="releases")
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now, help_text="When its candidate or version last changed.")
+
+    base_name = models.CharField(max_length=MAX_RELEASE_LENGTH, blank=True)
+    base_candidate = models.CharField(max_length=MAX_CANDIDATE_LENGTH, blank=True)
+    base_version = models.ForeignKey(BundleVersion, models.RESTRICT, null=True, blank=True, related_name="+")
 
     objects = ReleaseQuerySet.as_manager()
 
@@ -41,3 +45,8 @@ class Release(models.Model):
     @property
     def build(self) -> Build:
         return Build(self.version, self.candidate)
+
+    @property
+    def base(self) -> Build | None:
+        """What the last release before this one was ready with. It is settled when this one begins."""
+        return Build(self.base_version, self.base_candidate) if self.base_version else None
