@@ -1,6 +1,7 @@
 """Delivers a report: to the terminal, to the files that were asked for, and to a CI job's summary."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
@@ -51,8 +52,7 @@ class Destinations:
             write(self.junit, junit_report(report))
         if self.markdown:
             write(self.markdown, _markdown(report))
-        if job_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-            _append(Path(job_summary), _markdown(report))
+        add_to_job_summary(lambda: _markdown(report))
         raise typer.Exit(Exit.PASSED if report["verdict"] == "passed" else Exit.BLOCKED)
 
 
@@ -62,9 +62,12 @@ def _markdown(report: dict[str, Any]) -> str:
     return printable(markdown_report(report))
 
 
-def _append(job_summary: Path, text: str) -> None:
+def add_to_job_summary(markdown: Callable[[], str]) -> None:
+    """In GitHub Actions, show it on the job's page."""
+    if not (job_summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
     try:
-        with job_summary.open("a", encoding="utf-8") as stream:
-            stream.write(text)
+        with Path(job_summary).open("a", encoding="utf-8") as stream:
+            stream.write(markdown())
     except OSError as error:
         say(f"The job summary was not written: {error}", err=True)

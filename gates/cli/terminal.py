@@ -37,6 +37,11 @@ def styled(text: str, **style: Any) -> str:
     return typer.style(printable(text), **style)
 
 
+def one_line(text: str) -> str:
+    """A line break would let users' text start a line, where it could pass for a CI runner's command."""
+    return printable(" ".join(text.splitlines()))
+
+
 def verdict_line(ok: bool, word: str, text: str) -> str:
     return f"{styled(word.upper(), fg='green' if ok else 'red', bold=True)}  {printable(text)}"
 

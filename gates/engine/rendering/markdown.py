@@ -15,14 +15,14 @@ def markdown_report(report: Json) -> str:
     verdict = "✓ Passed" if report["verdict"] == "passed" else "✗ Blocked"
     sections = [
         [f"## {verdict}"],
-        [_code(summary.headline(report))],
+        [code(summary.headline(report))],
         *([caveat] for caveat in summary.caveats(report)),
         list(_table(report)),
-        _section("Problems", (f"- {_code(g['id'])}: {_code(text)}" for g in report["gates"] for text in g["problems"])),
+        _section("Problems", (f"- {code(g['id'])}: {code(text)}" for g in report["gates"] for text in g["problems"])),
         _section("Failures", _failures(report)),
         _section(
             "Figures",
-            (f"- {_code(gate['id'])} {_code(line)}" for gate in report["gates"] for line in figure_lines(gate)),
+            (f"- {code(gate['id'])} {code(line)}" for gate in report["gates"] for line in figure_lines(gate)),
         ),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
@@ -36,16 +36,16 @@ def _table(report: Json) -> Iterator[str]:
     yield _row(*summary.COLUMNS)
     yield _row("---", "---", "---:", "---:", "---:")
     for gate in report["gates"]:
-        yield _row(f"**{_code(gate['id'])}**", summary.status_word(gate), "", "", "")
+        yield _row(f"**{code(gate['id'])}**", summary.status_word(gate), "", "", "")
         for suite in gate["suites"]:
-            yield _row(f"&emsp;{_code(suite['id'])}", *summary.suite_cells(suite))
+            yield _row(f"&emsp;{code(suite['id'])}", *summary.suite_cells(suite))
 
 
 def _failures(report: Json) -> Iterator[str]:
     failures = list(summary.failures(report))
     for name, case in failures[:MOST_FAILURES]:
-        yield f"- {_code(name)} {case['status']}"
-        yield from (f"  - {_code(reason)}" for reason in case["reasons"][:_MOST_REASONS])
+        yield f"- {code(name)} {case['status']}"
+        yield from (f"  - {code(reason)}" for reason in case["reasons"][:_MOST_REASONS])
     if len(failures) > MOST_FAILURES:
         yield f"- and {len(failures) - MOST_FAILURES:,} more, which the JSON report lists"
 
@@ -54,7 +54,7 @@ def _row(*cells: str) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
-def _code(text: str) -> str:
+def code(text: str) -> str:
     """Inside a code span, users' text cannot become markup, a link or a mention."""
     text = " ".join(text[:1000].split())
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))

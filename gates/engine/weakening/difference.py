@@ -42,11 +42,9 @@ class _Comparison:
         yield from self._added_cases()
 
     def _gates(self) -> Iterator[Change]:
-        emptied = {source.gate for sources in self.sources.values() for source in sources}
         for name in self.old.gates:
             if (successor := self.gates.get(name)) is None:
-                # Where some of its cases live on, they and the others are judged one by one.
-                yield Change(name, "gate removed", weakens=name not in emptied)
+                yield Change(name, "gate removed", weakens=True)
                 continue
             if successor != name:
                 yield Change(successor, f"renamed from {name}", weakens=False)

@@ -5,20 +5,19 @@ A wrong guess can only raise a false alarm: every pair is compared afterwards, a
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from gates.engine.case_gate import CaseGate
 from gates.engine.fingerprints import digest, essence
 from gates.engine.kind import Bundle
+from gates.engine.suites import Case
 from gates.engine.weakening.settings import gate_settings
 
 T = TypeVar("T", bound=Hashable)
 
-# Any other field, of a kind of case that is not known here, is part of the question: no change to it is harmless.
-_ACCOUNTED_FOR = {
-    *("id", "function", "input"),
-    *("expected_decision", "observed_decision", "required_evidence", "checks", "evidence"),
-}
+# Any other field of a case is part of its question, so that no change to a field that is unknown here is harmless.
+_ASKED = {"id", "function", "input"}
+_DEMANDED = {"expected_decision", "observed_decision", "required_evidence", "checks", "evidence"}
 
 
 class Home(NamedTuple):
@@ -41,15 +40,23 @@ def entries_of(bundle: Bundle) -> Iterator[Entry]:
         for suite in gate.file.suites:
             home = Home(gate.id, suite.id)
             for case in suite.cases:
-                question = [suite.question(case).function, case.input, essence(case, without=_ACCOUNTED_FOR)]
-                yield Entry(home, case.id, digest(question), frozenset(map(digest, case.expectations())))
+                question = [suite.question(case).function, case.input, essence(case, without=_ASKED | _DEMANDED)]
+                yield Entry(home, case.id, digest(question), frozenset(map(digest, _demands(case))))
+
+
+def _demands(case: Case) -> Iterator[Any]:
+    yield from case.expectations()
+    # Checks and evidence once more with every field, as `expectations` leaves out those that it does not know.
+    yield from ([check.operator, check.operand, essence(check)] for check in case.checks)
+    yield sorted(digest(essence(item, without={"id"})) for item in getattr(case, "evidence", ()))
 
 
 def match_cases(old: list[Entry], new: list[Entry]) -> dict[Entry, Entry]:
     pairs: dict[Entry, Entry] = {}
     for key in (
-        lambda case: (case.home, case.name, case.question),
+        lambda case: case,
         lambda case: (case.home, case.question, case.demands),
+        lambda case: (case.home, case.name, case.question),
         lambda case: (case.home.suite, case.name, case.question, case.demands),
         lambda case: (case.home.gate, case.name, case.question, case.demands),
         lambda case: (case.name, case.question, case.demands),

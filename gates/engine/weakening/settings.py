@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel
 
+from budgets.tiers.names import folded
 from gates.engine.case_gate import CaseGate
 from gates.engine.fingerprints import digest, essence
 from gates.engine.kind import Bundle, Gate
@@ -36,7 +37,8 @@ _FLOORS = _paths(
     "load.dailyActiveUsers",
 )
 _CEILINGS = _paths("tiers.*.maxTokens", "tiers.*.maxAgents", "soloWorldCap.maxTokens", "soloWorldCap.multiplierBps")
-_FREE = _paths("target.timeoutSeconds", "target.concurrency", "tiers.*.label")
+_FREE = _paths("target.timeoutSeconds", "target.concurrency")
+_LABELS = _paths("tiers.*.label")
 _STATED_TOTALS = _paths("worstCase.sampleAllowedTokens", "worstCase.sampleDeferredTokens")
 _MOVE_THE_TOTALS = _CEILINGS | _paths("worstCase.population.*")
 
@@ -47,10 +49,13 @@ _RANKINGS = {"cost": "tiers", "routing": "models"}  # Lists whose order is a rul
 
 def gate_settings(gate: Gate[Any, Any], bundle: Bundle) -> Settings:
     # Which file holds a definition is only a name. Which file holds the evidence is not.
-    settings = dict(_fields(gate.options, (), without={"target"} if gate.file_is_evidence else {"target", "file"}))
-    settings.update(_fields(gate.file, (), without={"suites", *REQUIREMENTS}))
+    settings = dict(_fields(gate.options, (), without=() if gate.file_is_evidence else {"file"}))
     if isinstance(gate, CaseGate):
+        del settings[("target",)]
         settings.update(_fields(bundle.targets[gate.options.target], ("target",)))
+        settings.update(_fields(gate.file, (), without={"suites", *REQUIREMENTS}))
+    else:
+        settings.update(_fields(gate.file, (), without=REQUIREMENTS))
     if ranking := _RANKINGS.get(gate.kind):
         settings[(f"the order of {ranking}",)] = [item.id for item in getattr(gate.file, ranking)]
     return settings
@@ -64,6 +69,7 @@ def suite_settings(suite: Suite) -> Settings:
 def setting_changes(place: str, old: Settings, new: Settings) -> list[Change]:
     changed = [path for path in old | new if digest(old.get(path)) != digest(new.get(path))]
     harmless = {path for path in changed if _is_harmless(path, old.get(path), new.get(path))}
+    harmless |= {path for path in changed if _is_a_fresh_label(path, old, new)}
     # The file's own sums have to follow a lower budget. Edited alone, they are an expectation made to fit.
     if any(_is_among(path, _MOVE_THE_TOTALS) for path in harmless):
         harmless |= _STATED_TOTALS & new.keys()
@@ -79,6 +85,14 @@ def _is_harmless(path: Path, old: Any, new: Any) -> bool:
     if _is_among(path, _FLOORS):
         return new is not None and (old is None or new > old)
     return _is_among(path, _CEILINGS) and new is not None and (old is None or new < old)
+
+
+def _is_a_fresh_label(path: Path, old: Settings, new: Settings) -> bool:
+    """Telemetry may name a tier by its label, so a tier that takes another's label takes its measurements too."""
+    if not _is_among(path, _LABELS):
+        return False
+    taken = {folded(label) for other, label in old.items() if other != path and _is_among(other, _LABELS)}
+    return path not in new or folded(new[path]) not in taken
 
 
 def _is_among(path: Path, patterns: Collection[Path]) -> bool:
