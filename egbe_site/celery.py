@@ -7,6 +7,7 @@ from pathlib import Path
 from celery import Celery
 from celery.signals import setup_logging
 from django.conf import settings
+from django_structlog.celery.steps import DjangoStructLogInitStep
 
 from egbe_site.home import home
 
@@ -35,16 +36,18 @@ app.conf.update(
     broker_channel_error_retry=True,
     broker_connection_max_retries=None,
     result_expires=None,
+    task_default_queue=settings.CELERY_TASK_DEFAULT_QUEUE,
+    task_routes=settings.CELERY_TASK_ROUTES,
     task_ignore_result=True,
     task_publish_retry=False,
     # Together these two make a worker take a message only when it has a free process for it.
     task_acks_late=True,
     worker_prefetch_multiplier=1,
     worker_cancel_long_running_tasks_on_connection_loss=False,
-    worker_concurrency=settings.EGBE_WORKER_CONCURRENCY,
     worker_enable_prefetch_count_reduction=False,
     worker_enable_remote_control=False,
 )
+app.steps["worker"].add(DjangoStructLogInitStep)
 app.steps["consumer"].add("egbe_site.operations.heartbeat:HeartbeatStep")
 app.autodiscover_tasks()
 

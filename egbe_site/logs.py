@@ -6,7 +6,8 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
-_SECRET_LINK = re.compile(r"(/(?:set-up|join|password/reset/key)/)[^/\s]+")
+# The slash is escaped where the link is another page's `next`.
+_SECRET_LINK = re.compile(r"((?:/|%2F)(?:set-up|join|password/reset/key|sso/callback)(?:/|%2F))[^/\s]+")
 
 
 def hide_secret_links(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
@@ -50,6 +51,8 @@ def configure_logging(*, level: str, as_json: bool) -> dict[str, Any]:
         "root": {"handlers": ["stderr"], "level": level.upper()},
         "loggers": {
             "django": {"handlers": [], "level": "NOTSET"},
-            "django.request": {"level": "CRITICAL"},  # django-structlog already reports each failed request.
+            # django-structlog already reports each request and task, with its ids.
+            "django.request": {"level": "CRITICAL"},
+            "celery.app.trace": {"level": "CRITICAL"},
         },
     }

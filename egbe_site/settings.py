@@ -36,9 +36,12 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_cotton",
     "django_filters",
     "django_htmx",
+    "django_structlog",
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "rest_framework",
@@ -66,6 +69,8 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "egbe_site.operations.middleware.ProbeMiddleware",
     "django_structlog.middlewares.RequestMiddleware",
+    "egbe_site.operations.middleware.RequestIdMiddleware",
+    "gates.dashboard.metrics.MetricsMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "django.middleware.gzip.GZipMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -112,6 +117,10 @@ CACHES = {
 REDIS_URL = env.str("REDIS_URL", "")
 EGBE_WORKER_CONCURRENCY = env.int("EGBE_WORKER_CONCURRENCY", 8)  # Tasks mostly wait for targets, so not by cores.
 EGBE_LEASE_SECONDS = env.int("EGBE_LEASE_SECONDS", 30)
+# Each queue has a pool of its own in every worker, so that shards, however many and slow, hold up no other task.
+WORKER_POOLS = {"shards": EGBE_WORKER_CONCURRENCY, "tasks": min(EGBE_WORKER_CONCURRENCY, 4)}
+CELERY_TASK_DEFAULT_QUEUE = "tasks"
+CELERY_TASK_ROUTES = {"gates.runs.tasks.take_shard": {"queue": "shards"}}
 CELERY_BEAT_SCHEDULE: dict[str, dict[str, object]] = {
     "sweep-runs": {"task": "gates.runs.tasks.sweep", "schedule": 2},
     "sweep-simulations": {"task": "budgets.spend.tasks.sweep", "schedule": 10},
@@ -119,6 +128,7 @@ CELERY_BEAT_SCHEDULE: dict[str, dict[str, object]] = {
     "sweep-top-ups": {"task": "budgets.topups.tasks.sweep", "schedule": 10},
     "sweep-replies": {"task": "gates.copilot.tasks.sweep", "schedule": 5},
     "clear-expired-calls": {"task": "budgets.spend.tasks.clear_expired_texts", "schedule": 600},
+    "prune": {"task": "egbe_site.operations.tasks.prune", "schedule": 3600},
 }
 
 # Agent top-ups, which are off until the first two are set.
@@ -135,7 +145,14 @@ PUBLIC_URL = env.str("EGBE_PUBLIC_URL", "").rstrip("/")
 _public_hosts = [urlsplit(PUBLIC_URL).hostname, "localhost", "127.0.0.1", "[::1]"] if PUBLIC_URL else ["*"]
 ALLOWED_HOSTS = env.list("EGBE_ALLOWED_HOSTS", default=_public_hosts)
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+if PUBLIC_URL.startswith("https://"):  # The web server speaks plain HTTP, so there is a proxy in front of it.
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^api/", "^v1/"]  # The key has been sent by then, and a redirect would lose the body.
+    SECURE_HSTS_SECONDS = env.int("EGBE_HSTS_SECONDS", 365 * 24 * 3600)
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 # Browsers share cookies between the ports of a host, where another Django project may be running.
 SESSION_COOKIE_NAME = "egbe_session"
 CSRF_COOKIE_NAME = "egbe_csrf"
@@ -168,6 +185,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "egbe_site.organizations.pages.actor_context",
+                "egbe_site.members.sso.sign_in_context",
                 "egbe_site.operations.context_processors.worker",
             ]
         },
@@ -203,6 +221,24 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_SESSION_REMEMBER = True
 ALLAUTH_TRUSTED_PROXY_COUNT = env.int("EGBE_PROXY_COUNT", 0)
+
+# Single sign-on, which is off until there is an issuer.
+OIDC_ISSUER = env.str("EGBE_OIDC_ISSUER", "").rstrip("/")
+OIDC_CLIENT_ID = env.str("EGBE_OIDC_CLIENT_ID", "")
+OIDC_CLIENT_SECRET = env.str("EGBE_OIDC_CLIENT_SECRET", "")
+OIDC_NAME = env.str("EGBE_OIDC_NAME", "") or "single sign-on"
+SOCIALACCOUNT_ADAPTER = "egbe_site.members.sso.SingleSignOnAdapter"
+SOCIALACCOUNT_PROVIDERS = {
+    "openid_connect": {
+        "APP": {
+            "provider_id": "sso",
+            "name": OIDC_NAME,
+            "client_id": OIDC_CLIENT_ID,
+            "secret": OIDC_CLIENT_SECRET,
+            "settings": {"server_url": OIDC_ISSUER, "scope": ["openid", "email"], "oauth_pkce_enabled": True},
+        }
+    }
+}
 
 # A link in an email must not be built from a request's Host header, so email needs the public URL too.
 EMAIL_URL = env.str("EMAIL_URL", "")
@@ -243,9 +279,13 @@ SPECTACULAR_SETTINGS = {
     },
 }
 
-# Logs
+# Logs and metrics
 
+EGBE_METRICS_TOKEN = env.str("EGBE_METRICS_TOKEN", "")
 LOGGING = configure_logging(level=env.str("EGBE_LOG_LEVEL", "WARNING"), as_json=env.bool("EGBE_LOG_JSON", False))
 DJANGO_STRUCTLOG_STATUS_START_LOG_LEVEL = logging.DEBUG
 DJANGO_STRUCTLOG_STATUS_4XX_LOG_LEVEL = logging.INFO
+DJANGO_STRUCTLOG_CELERY_ENABLED = True  # A task's lines carry the id of the request that sent it.
+DJANGO_STRUCTLOG_CELERY_TASK_START_LOG_LEVEL = logging.DEBUG
+DJANGO_STRUCTLOG_CELERY_TASK_RETRY_LOG_LEVEL = logging.INFO  # Also that of a periodic message that has expired.
 DJANGO_STRUCTLOG_IP_LOGGING_ENABLED = False

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from allauth.account import views as allauth
 from allauth.account.adapter import DefaultAccountAdapter
 from django.conf import settings
 from django.db import transaction
@@ -41,6 +42,13 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
         """Count by account alone. allauth counts by Host header too, which the client chooses."""
         return str(credentials.get("email", "")).lower()
+
+
+def change_password(request: HttpRequest) -> HttpResponse:
+    if request.user.is_authenticated and not request.user.has_usable_password():
+        return render(request, "account/no_password.html")
+    response: HttpResponse = allauth.password_change(request)
+    return response
 
 
 def when_email_is_enabled(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:

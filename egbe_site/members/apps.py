@@ -1,7 +1,7 @@
 from django.apps import AppConfig
 from django.core import checks
 
-from egbe_site.members.checks import check_link_settings
+from egbe_site.members.checks import check_link_settings, check_single_sign_on
 
 
 class MembersConfig(AppConfig):
@@ -9,3 +9,4 @@ class MembersConfig(AppConfig):
 
     def ready(self) -> None:
         checks.register(check_link_settings)
+        checks.register(check_single_sign_on)

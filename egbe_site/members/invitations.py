@@ -68,7 +68,22 @@ def accept_invitation(*, token: str, user: User) -> Membership:
     invitation = find_invitation(token)  # Again, under the lock.
     if user.email != invitation.email:
         raise Forbidden(f"This invitation is for {invitation.email}, and you are signed in as {user.email}.")
+    return _accept(invitation, user)
 
+
+@transaction.atomic
+def accept_open_invitations(*, user: User) -> list[Membership]:
+    """For a new account whose owner has proved the address, and so needs no link."""
+    invitations = Invitation.objects.filter(email=user.email, expires_at__gt=timezone.now())
+    joined = []
+    for seen in invitations.select_related("organization").order_by("organization"):
+        lock_organization(seen.organization)
+        if invitation := invitations.filter(pk=seen.pk).first():  # Again, under the lock.
+            joined.append(_accept(invitation, user))
+    return joined
+
+
+def _accept(invitation: Invitation, user: User) -> Membership:
     membership = invitation.organization.memberships.create(user=user, role=invitation.role)
     reason = f"Invited by {invitation.invited_by or 'the operator'}."
     audit.record(Actor.of(membership), "member.joined", subject=membership, after=membership.role, reason=reason)

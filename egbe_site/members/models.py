@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 from django.db import models
 from django.utils import timezone
 
-from egbe_site.organizations.models import Membership, Organization
+from egbe_site.organizations.models import Membership, Organization, User
 from egbe_site.organizations.roles import Role
 
 LINK_LIFETIME = timedelta(days=7)
@@ -29,6 +29,24 @@ class Invitation(models.Model):
 
     def __str__(self) -> str:
         return self.email
+
+
+class Identity(models.Model):
+    """Who an account is at an OpenID Connect provider. A provider may give an address out again, but not a subject."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="identities", db_index=False)
+    issuer = models.TextField()
+    subject = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], name="identity_opens_one_account"),
+            models.UniqueConstraint(fields=["user", "issuer"], name="account_has_one_identity"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
 
 
 class SetupLink(models.Model):

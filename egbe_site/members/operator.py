@@ -50,6 +50,19 @@ def remove_user(*, email: str, org: str) -> None:
     remove_member(actor=Actor.operator(membership.organization), member_id=membership.pk)
 
 
+@transaction.atomic
+def unlink_user(*, email: str) -> None:
+    """Forget who an account is at the provider, and end its sessions. Its next single sign-on goes by the address."""
+    user = User.objects.filter(email=clean_email(email), identities__isnull=False).first()
+    if user is None:
+        raise NotFound(f"No account {email} has used single sign-on.")
+    user.identities.all().delete()
+    user.set_unusable_password()
+    user.save(update_fields=["password"])
+    for membership in user.memberships.all():
+        audit.record(Actor.operator(membership.organization), "member.identity_unlinked", subject=membership)
+
+
 def issue_setup_link() -> str | None:
     """Return the path of a new set-up link, or None once the install has an organization other than the demo."""
     if _is_set_up():

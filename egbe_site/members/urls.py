@@ -1,8 +1,8 @@
 from allauth.account import views as allauth
 from django.urls import path, re_path
 
-from egbe_site.members import api, entry, views
-from egbe_site.members.accounts import when_email_is_enabled
+from egbe_site.members import api, entry, sso, views
+from egbe_site.members.accounts import change_password, when_email_is_enabled
 
 api_patterns = [
     path("me", api.Me.as_view(), name="api-me"),
@@ -34,8 +34,10 @@ urlpatterns = [
     path("set-up/<slug:token>", entry.SetupPage.as_view(), name="set-up"),
     path("join/<slug:token>", entry.JoinPage.as_view(), name="join"),
     path("accounts/login/", allauth.login, name="account_login"),
+    path("accounts/sso/", sso.start, {"provider_id": "sso"}, name="sso"),
+    path("accounts/sso/callback/", sso.finish, {"provider_id": "sso"}, name="openid_connect_callback"),
     path("accounts/logout/", allauth.logout, name="account_logout"),
-    path("accounts/password/change/", allauth.password_change, name="account_change_password"),
+    path("accounts/password/change/", change_password, name="account_change_password"),
     path("accounts/password/reset/", when_email_is_enabled(allauth.password_reset), name="account_reset_password"),
     path("accounts/password/reset/done/", allauth.password_reset_done, name="account_reset_password_done"),
     path(

@@ -1,12 +1,13 @@
 """Brings the database up to date, one process at a time."""
 
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
 from django.core.management import call_command
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
 
 from egbe_site.home import home
 
@@ -29,6 +30,11 @@ def setup_lock() -> Iterator[None]:
 
 def migrate() -> None:
     call_command("migrate", interactive=False, verbosity=0)
+
+
+def unknown_migrations(migrations: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Those that only a newer version has."""
+    return set(migrations) - MigrationLoader(None).graph.nodes.keys()
 
 
 def migrate_if_behind() -> None:

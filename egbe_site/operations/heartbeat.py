@@ -25,6 +25,10 @@ class HeartbeatStep(bootsteps.StartStopStep):
         self._worker = uuid.uuid4()
         self._timer_entry: Any = None
 
+    def include_if(self, parent: Any) -> bool:
+        """A worker's pools live and die together, so one speaks for all."""
+        return parent.app.conf.task_default_queue in parent.app.amqp.queues.consume_from
+
     def start(self, parent: Any) -> None:
         with _database():
             Heartbeat.objects.stale().delete()

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from http import HTTPStatus
 
+import structlog
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 
 from egbe_site.operations import health
@@ -24,6 +25,18 @@ class ProbeMiddleware:
                 database=health.database_answers(), broker=health.broker_answers(), worker=health.worker_alive()
             )
         return self.get_response(request)
+
+
+class RequestIdMiddleware:
+    """Tells the client the id under which its request is in the log."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        response = self.get_response(request)
+        response["X-Request-ID"] = structlog.contextvars.get_contextvars()["request_id"]
+        return response
 
 
 def _answer(**parts: bool) -> JsonResponse:

@@ -9,6 +9,7 @@ from typing import Any
 
 from celery import beat
 from celery.worker import state
+from django.conf import settings
 from django.core.servers.basehttp import get_internal_wsgi_application
 from gunicorn.app.base import BaseApplication
 
@@ -47,15 +48,18 @@ def run_web(listener: socket.socket, ready: Callable[[], None]) -> None:
     ).run()
 
 
-def run_worker(ready: Callable[[], None]) -> None:
+def run_worker(queue: str, ready: Callable[[], None]) -> None:
     def stop(*_: object) -> None:
         # A cold shutdown, which raises SystemExit in running tasks. They may have minutes to go, and their work is
         # a row that another worker takes up.
         state.should_terminate = True  # type: ignore[assignment]
-        logging.getLogger("multiprocessing").disabled = True  # It would report each pool process as a crash.
+        for name in ("multiprocessing", "django_structlog.celery.receivers"):
+            logging.getLogger(name).disabled = True  # Each would report the pool's processes as crashed.
 
     signal.signal(signal.SIGTERM, stop)
     worker = app.WorkController(
+        queues=[queue],
+        concurrency=settings.WORKER_POOLS[queue],
         pool_cls="prefork",
         ready_callback=lambda consumer: ready(),
         # These three are for workers that talk to each other. Ours share only the database.

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -48,16 +49,61 @@ def remove_user(email: Email, org: Org) -> None:
     say(json.dumps({"organization": org.lower(), "email": email.lower(), "removed": True}))
 
 
+@app.command()
+def unlink_user(email: Email) -> None:
+    """Let an account be claimed by single sign-on again, by whoever has its address now. Prints JSON."""
+    with install():
+        from egbe_site.members import operator
+
+        operator.unlink_user(email=email)
+    say(json.dumps({"email": email.lower(), "unlinked": True}))
+
+
+@app.command()
+def backup(file: Annotated[Path, typer.Argument(help="The ZIP file to create.")]) -> None:
+    """Save the whole database to a file. The server may be running. Prints JSON."""
+    with _install_as_it_is(), _file_errors("write", file):
+        from egbe_site.operations.backups.saving import back_up
+
+        manifest = back_up(file)
+    say(json.dumps({"file": str(file), "createdAt": manifest.created_at.isoformat(), "rows": manifest.rows}))
+
+
+@app.command()
+def restore(file: Annotated[Path, typer.Argument(help="A file that `egbe admin backup` made.")]) -> None:
+    """Fill a new SQLite or PostgreSQL database from a backup of either. Prints JSON."""
+    with _install_as_it_is(), _file_errors("read", file):
+        from egbe_site.operations.backups import restoring
+
+        manifest = restoring.restore(file)
+    say(json.dumps({"file": str(file), "createdAt": manifest.created_at.isoformat(), "rows": manifest.rows}))
+
+
 @contextmanager
 def install() -> Iterator[None]:
     """Load Django on an up-to-date database, and report a service's refusal as a usage error."""
-    load_django()
-    from egbe_site.errors import ServiceError
-    from egbe_site.operations import database
+    with _install_as_it_is():
+        from egbe_site.operations import database
 
-    with database_errors():
         with database.setup_lock():
             database.migrate_if_behind()
+        yield
+
+
+@contextmanager
+def _file_errors(verb: str, file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"Cannot {verb} {file}: {error.strerror}.") from error
+
+
+@contextmanager
+def _install_as_it_is() -> Iterator[None]:
+    load_django()
+    from egbe_site.errors import ServiceError
+
+    with database_errors():
         try:
             yield
         except ServiceError as refusal:

@@ -33,6 +33,8 @@ def serve(
     if only and not os.environ.get("SECRET_KEY"):
         raise UsageError("--only needs SECRET_KEY: set it to one long random value, the same for every process.")
     load_django()
+    from django.conf import settings
+
     from egbe_site.operations import health, processes, supervisor
 
     _check_configuration()
@@ -43,7 +45,7 @@ def serve(
         url = _url(host, listener)
         mains[Part.WEB] = partial(processes.run_web, listener)
     if only in (None, Part.WORKER):
-        mains[Part.WORKER] = processes.run_worker
+        mains |= {f"{Part.WORKER} ({queue})": partial(processes.run_worker, queue) for queue in settings.WORKER_POOLS}
     if only in (None, Part.SCHEDULER):
         mains[Part.SCHEDULER] = processes.run_scheduler
 

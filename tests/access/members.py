@@ -57,6 +57,8 @@ ROUTES = [
     Route("set-up", setup_token, GET=ANYONE, POST=ANYONE),
     Route("join", join_token, GET=ANYONE, POST=ANYONE),
     Route("account_login", GET=ANYONE, POST=ANYONE),
+    Route("sso", GET=ANYONE),
+    Route("openid_connect_callback", GET=ANYONE),
     Route("account_logout", GET=ANYONE, POST=ANYONE),
     Route("account_change_password", GET=SIGNED_IN, POST=SIGNED_IN),
     Route("account_reset_password", GET=ANYONE, POST=ANYONE),
