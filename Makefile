@@ -1,11 +1,13 @@
 PYTHON ?= python3
 PORT ?= 8000
 EGBE_HOME ?= .egbe
+FAULTS ?= 200
+SEED ?= 1
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip -qq --disable-pip-version-check
 
-.PHONY: run test lint bench
+.PHONY: run test test-postgres chaos lint bench
 
 run: .venv/.installed
 	@EGBE_HOME="$(EGBE_HOME)" exec $(BIN)/egbe serve --demo --port $(PORT)
@@ -13,6 +15,14 @@ run: .venv/.installed
 test: lint
 	@tests/install-programs
 	$(BIN)/pytest --numprocesses auto
+
+test-postgres: .venv/.installed-dev
+	@tests/install-programs
+	$(BIN)/python -m tests.on_postgres --numprocesses auto $(TESTS)
+
+chaos: .venv/.installed-dev
+	@tests/install-programs
+	$(BIN)/pytest tests/chaos --capture=no --faults $(FAULTS) --seed $(SEED)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

@@ -2,6 +2,7 @@ from hypothesis import settings
 
 pytest_plugins = [
     "tests.support.programs",  # First, because the others import it.
+    "tests.chaos.options",
     "tests.support.backends",
     "tests.support.browser",
     "tests.support.cli",

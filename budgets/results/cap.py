@@ -3,12 +3,14 @@
 from django.db import transaction
 from django.db.models import QuerySet
 
+from budgets.results.alerts import TOPIC, alert_on_use
 from budgets.results.ledger import open_month
 from budgets.results.models import MAX_LIMIT, Month, ResultBudget
 from budgets.results.reasons import clean_reason
 from egbe_site.audit import services as audit
 from egbe_site.audit.models import Fact
 from egbe_site.errors import Conflict, Invalid
+from egbe_site.notifications.alerts import end_banners
 from egbe_site.organizations.access import Actor, lock_and_require
 from egbe_site.organizations.models import Organization
 from egbe_site.organizations.roles import Permission
@@ -32,6 +34,8 @@ def change_limit(*, actor: Actor, limit: int, expected_revision: int, reason: st
     budget.revision += 1
     budget.save(update_fields=["limit", "revision"])
     audit.record(actor, LIMIT_CHANGED, subject=f"revision {budget.revision}", before=before, after=limit, reason=reason)
+    end_banners(actor.organization, topic=TOPIC)  # They spoke of the old cap.
+    alert_on_use(actor.organization, month, month.used)
     return month
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils import timezone
 
+from budgets.results.alerts import alert_on_use
 from budgets.results.ledger import open_month, post
 from budgets.results.models import Entry, EntryKind, Hold, HoldStatus, Month
 from budgets.results.periods import period_of
@@ -51,6 +52,7 @@ def reserve(actor: Actor, claims: Sequence[Claim]) -> list[Hold | None]:
     ]
     if made := Hold.objects.bulk_create(filter(None, holds)):
         post(month, [Entry(month=month, kind=EntryKind.RESERVE, hold=h, reserved=h.reserved, at=now) for h in made])
+        alert_on_use(actor.organization, month, month.used + requested)
     return holds
 
 

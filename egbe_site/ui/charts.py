@@ -221,7 +221,7 @@ class BarChart(Chart):
     def _layout(self) -> dict[str, Any]:
         count = len(self.labels)
         return super()._layout() | {
-            "height": 64 + count * (12 + 14 * len(self.series)),
+            "height": 64 + max(count, 2) * (12 + 14 * len(self.series)),
             "bargap": 0.55,
             "barcornerradius": 3,
             "xaxis": self._value_axis() | ({"range": [0, 1.01]} if self.unit == RATE else {}),

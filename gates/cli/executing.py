@@ -19,11 +19,11 @@ from egbe_site.formats.storable import storable_text
 from gates.cli.client import Client, Refused
 from gates.cli.exits import ServerError
 from gates.cli.terminal import progress
-from gates.engine.asking import TargetLog
 from gates.engine.case_gate import CaseGate
 from gates.engine.kind import Bundle
 from gates.engine.questioning import Questioning
 from gates.engine.rendering.json_report import Json
+from gates.engine.target_log import TargetLog
 from gates.targets.protocol import Launch, TargetDidNotStart
 from gates.targets.registry import open_target
 

@@ -41,7 +41,7 @@ def make_releases(actor: Actor) -> None:
         push = push_bundle(actor=actor, candidate=build.candidate, files=_files(build))
         project = push.version.project
         start_runs(actor=actor, project=project, candidate=build.candidate, release=build.release, branch="main")
-        while lease := Lease.claim_next(actor.organization):
+        while lease := Lease.claim_next(run__project=project):
             work_on(lease)
 
         # The audit log keeps the true times: nothing can change it.

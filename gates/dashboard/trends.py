@@ -40,6 +40,11 @@ class Trend:
         return self.now.rate if self.now else None
 
     @property
+    def size(self) -> int | None:
+        """An imported suite is as large as its newest file."""
+        return self.suite.size or (self.now.report.total if self.now else None)
+
+    @property
     def is_blocking(self) -> bool:
         return self.now is not None and self.now.status in ("failed", "error")
 

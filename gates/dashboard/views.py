@@ -65,14 +65,10 @@ class SuitePage(Page, TemplateView):
         suite = get_object_or_404(ours.select_related("gate__version__project"), pk=kwargs["pk"])
         trends = Trends(suite.gate.version.project)
         trend = trends.of(suite)
+        context = {"suite": suite, "trends": trends, "trend": trend, "chart": trend_chart(trend)}
+        if suite.is_imported:
+            return context
         cases = CaseFilter(self.request.GET, trend)
         page = Paginator(cases.qs, CASES_PER_PAGE).get_page(self.request.GET.get("page"))
-        return {
-            "suite": suite,
-            "trends": trends,
-            "trend": trend,
-            "chart": trend_chart(trend),
-            "filters": cases.form,
-            "page": page,
-            "cases": case_rows(suite, list(page), trends.newest_release),
-        }
+        rows = case_rows(suite, list(page), trends.newest_release)
+        return context | {"filters": cases.form, "page": page, "cases": rows}

@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any
 
-from gates.engine.asking import TargetLog
 from gates.engine.case_gate import CaseGate
 from gates.engine.files import Folder
 from gates.engine.kind import Bundle, Context, FigureGate, Gate
 from gates.engine.questioning import Questioning
 from gates.engine.reports import GateReport, Outcome, Report
+from gates.engine.target_log import TargetLog
 from gates.targets.protocol import Launch, Target, TargetDidNotStart
 from gates.targets.registry import open_target
 

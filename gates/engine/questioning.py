@@ -11,6 +11,7 @@ class Questioning:
     def __init__(self, cases: Sequence[tuple[Suite, Case]]) -> None:
         self.cases = cases
         self.handed = 0  # How many cases the target has been given. Another thread may read it.
+        self.stop_handing = False  # Another thread may set it. The cases already given are still answered.
         self._case_of_question: list[int] = []
 
     def answers(self, target: Target) -> Iterator[tuple[int, list[Answer]]]:
@@ -24,6 +25,8 @@ class Questioning:
 
     def _questions(self) -> Iterator[Question]:
         for index, (suite, case) in enumerate(self.cases):
+            if self.stop_handing:
+                return
             self.handed += 1
             for _ in range(suite.repeats):
                 self._case_of_question.append(index)

@@ -2,16 +2,18 @@ from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import status
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from egbe_site.api.idempotency import IDEMPOTENCY_KEY, answer_once, idempotent
+from egbe_site.api.idempotency import IDEMPOTENCY_KEY, answer_once, earlier_answer, idempotent
 from egbe_site.api.views import ApiView, ListApiView
-from egbe_site.formats.limits import MAX_UPLOAD_BYTES
+from egbe_site.formats.limits import MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
 from egbe_site.organizations.roles import Permission
 from gates.runs import serializers
 from gates.runs.cancelling import cancel_run
 from gates.runs.filters import ResultFilter, RunFilter
+from gates.runs.imports.uploads import admit_upload, read_upload
 from gates.runs.models import Result, Run
 from gates.runs.planning import plan_runs
 from gates.runs.portable import cases_to_ask, take_answers
@@ -46,6 +48,8 @@ class Runs(ProjectApiView, ListApiView[Run]):
     )
     def post(self, request: Request, project: str) -> Response:
         """Start a run for each gate. Either all of them fit the result budget and start, or none does."""
+        if answer := earlier_answer(request):
+            return answer
         plans = plan_runs(project=self.project, **self.validated(serializers.NewRunsSerializer))
 
         def start() -> Response:
@@ -53,6 +57,30 @@ class Runs(ProjectApiView, ListApiView[Run]):
                 {"runs": admit(self.actor, plans)}, context={"request": request}
             )
             return Response(started.data, status.HTTP_202_ACCEPTED)
+
+        return answer_once(request, start)
+
+
+class Imports(ApiView):
+    requires = Permission.RUN
+    max_body_bytes = MAX_UPLOAD_BYTES + MAX_REQUEST_BYTES
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(
+        request=serializers.NewImportSerializer,
+        responses={201: serializers.StartedImportSerializer},
+        parameters=[IDEMPOTENCY_KEY],
+    )
+    def post(self, request: Request) -> Response:
+        """Import another tool's results, as a run. The same file for the same candidate and gate counts once."""
+        if answer := earlier_answer(request):
+            return answer
+        upload = read_upload(actor=self.actor, **self.validated(serializers.NewImportSerializer))
+
+        def start() -> Response:
+            context = {"request": request, "warning": upload.warning}
+            started = serializers.StartedImportSerializer(admit_upload(self.actor, upload), context=context)
+            return Response(started.data, status.HTTP_201_CREATED)
 
         return answer_once(request, start)
 

@@ -13,7 +13,6 @@ from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from egbe_site.organizations.models import Organization
 from gates.runs.models import ACTIVE, Run, RunStatus, Shard
 from gates.runs.recording import lock_run, lock_run_to_end
 
@@ -33,8 +32,9 @@ class Lease:
         self._renewed = time.monotonic()
 
     @classmethod
-    def claim_next(cls, organization: Organization | None = None) -> Self | None:
-        shards = Shard.objects.filter(run__project__organization=organization) if organization else Shard.objects.all()
+    def claim_next(cls, **only: object) -> Self | None:
+        """`only` narrows the shards to take from, as `filter` would."""
+        shards = Shard.objects.filter(**only)
         while found := shards.claimable().values("pk", "claims").first():
             # A renewal or a rival's claim since we looked makes this match nothing.
             if Shard.objects.unheld().filter(**found).update(claims=F("claims") + 1, leased_until=_deadline()):

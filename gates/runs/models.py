@@ -9,7 +9,7 @@ from budgets.results.models import Hold
 from egbe_site.organizations.models import Organization, Project
 from gates.engine.reports import Status, SuiteReport
 from gates.runs.fields import ReportField
-from gates.suites.models import MAX_CANDIDATE_LENGTH, BundleVersion, Case, Gate, Push
+from gates.suites.models import MAX_CANDIDATE_LENGTH, BundleVersion, Case, Gate, Push, StoredFile
 
 MAX_RELEASE_LENGTH = 100
 
@@ -28,6 +28,7 @@ ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING)
 class Source(models.TextChoices):
     HOSTED = "hosted"
     PORTABLE = "portable"
+    IMPORT = "import"
 
 
 class RerunScope(models.TextChoices):
@@ -100,6 +101,10 @@ class Run(models.Model):
         return self.source == Source.PORTABLE and bool(self.suites)
 
     @property
+    def is_import(self) -> bool:
+        return self.source == Source.IMPORT
+
+    @property
     def is_active(self) -> bool:
         return self.status in ACTIVE
 
@@ -131,6 +136,23 @@ class Run(models.Model):
     @property
     def errors(self) -> int:
         return sum(suite.errors for suite in self.suites)
+
+    @property
+    def skipped(self) -> int:
+        return sum(suite.skipped for suite in self.suites)
+
+
+class Import(models.Model):
+    """The file behind a run of a results gate. A run whose file was missing or unreadable has none."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="imported")
+    file = models.ForeignKey(StoredFile, models.RESTRICT, related_name="+")
+    name = models.CharField(max_length=255)
+    tool = models.CharField(max_length=20)
+    unfinished = models.TextField(blank=True, help_text="Why the file's rows are not the tool's whole run.")
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class ShardQuerySet(models.QuerySet["Shard"]):

@@ -1,8 +1,7 @@
 """Works out what a run will do, before it is admitted. Nothing here is saved, and no lock is held."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from math import ceil
 
 from django.utils import timezone
@@ -10,10 +9,13 @@ from django.utils import timezone
 from egbe_site.errors import Conflict, Invalid
 from egbe_site.organizations.models import Project
 from gates.engine.case_gate import CaseGate
+from gates.engine.kinds.results import ResultsGate
 from gates.engine.reports import SuiteReport
 from gates.engine.selection import BadSelection, Selection
 from gates.runs.hosting import hosted_target
+from gates.runs.imports.planning import plan_from_evidence
 from gates.runs.models import RerunScope, Run, Shard, Source
+from gates.runs.plans import Plan
 from gates.runs.silence import silence_limit
 from gates.runs.tallies import unanswered_cases
 from gates.suites.models import Case
@@ -23,15 +25,6 @@ from gates.suites.services import find_version, newest_push, version_for
 _SHARDS_WANTED = 16
 _SMALLEST_SHARD = 50
 _LARGEST_SHARD = 1000
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A run and its shards, not saved yet, and the most results that it can make."""
-
-    run: Run
-    shards: Sequence[Shard]
-    count: int = 0
 
 
 def plan_runs(
@@ -78,6 +71,8 @@ def plan_rerun(*, run: Run, scope: str = RerunScope.ALL, portable: bool = False,
 def _plan(run: Run, only: Collection[int] | None = None) -> Plan:
     run.push = newest_push(run.project, run.candidate)
     gate = run.gate.definition
+    if isinstance(gate, ResultsGate):
+        return plan_from_evidence(run)
     if not isinstance(gate, CaseGate):
         return Plan(run, _shards(run, []))
     if run.source == Source.HOSTED:

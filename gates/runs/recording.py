@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import structlog
 from django.db.models import Sum
 from django.utils import timezone
 
@@ -12,6 +13,8 @@ from gates.engine.reports import GateReport, Outcome
 from gates.runs.models import Result, Run, RunStatus, Source
 from gates.runs.signals import run_changed
 from gates.suites.models import Case
+
+logger = structlog.get_logger(__name__)
 
 
 def lock_run(run: Run) -> Run:
@@ -49,6 +52,7 @@ def record_problem(run: Run, problem: str) -> None:
 def end_run(run: Run, status: RunStatus) -> None:
     run.status, run.ended_at = status, timezone.now()
     run.save(update_fields=["status", "ended_at"])
+    logger.info("run_ended", run_id=run.pk, status=str(status))
     run_changed.send(Run, run=run)
 
 
@@ -57,7 +61,7 @@ def close_if_done(run: Run) -> None:
     if run.shards.filter(done=False).exists():
         return
     if run.hold:
-        holds.settle(run.hold, max(run.done, run.shards.aggregate(cases=Sum("handed"))["cases"]))
+        holds.settle(run.hold, max(run.done - run.skipped, run.shards.aggregate(cases=Sum("handed"))["cases"]))
     if run.is_active:
         end_run(run, RunStatus.FINISHED)
 

@@ -4,15 +4,19 @@ from django.core.validators import RegexValidator, URLValidator
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from budgets.results.reasons import MAX_REASON_LENGTH
 from egbe_site.api.serializers import ModelSerializer, Serializer
 from egbe_site.formats.limits import MEGABYTE
+from egbe_site.formats.schema import MAX_NAME_LENGTH, NAME_PATTERN
 from egbe_site.links import absolute_url
 from gates.runs.models import MAX_RELEASE_LENGTH, RerunScope, Result, Run, RunStatus, Source
 from gates.runs.portable import MAX_CASES_IN_AN_UPLOAD
 from gates.runs.silence import silence_limit
 from gates.runs.standings import State, standings_of
+from gates.suites.models import MAX_CANDIDATE_LENGTH
 from gates.suites.serializers import candidate_field, validate_one_line
 
+NAME_RULE = "Use letters, digits, dots, hyphens and underscores, and start with a letter or digit."
 validate_release_name = RegexValidator(
     r"\A\w[^/\\\x00-\x1f\x7f]*\Z", "Start with a letter or digit, and use no slash, as in 2.4.0."
 )
@@ -54,12 +58,37 @@ class NewRunsSerializer(OriginSerializer):
     branch = serializers.CharField(max_length=255, validators=[validate_one_line], required=False)
 
 
+class NewImportSerializer(Serializer):
+    file = serializers.FileField(allow_empty_file=True, max_length=255)
+    project = serializers.RegexField(NAME_PATTERN, max_length=MAX_NAME_LENGTH, error_messages={"invalid": NAME_RULE})
+    release = serializers.CharField(
+        max_length=MAX_RELEASE_LENGTH,
+        validators=[validate_release_name],
+        required=False,
+        help_text="Without it, the import is a check.",
+    )
+    candidate = serializers.CharField(
+        max_length=MAX_CANDIDATE_LENGTH,
+        validators=[validate_one_line],
+        required=False,
+        help_text="A commit or build id. By default, one made from the file's content.",
+    )
+    gate = serializers.RegexField(
+        NAME_PATTERN,
+        max_length=MAX_NAME_LENGTH,
+        error_messages={"invalid": NAME_RULE},
+        required=False,
+        help_text="By default, the bundle's one results gate, or else the name of the tool.",
+    )
+    shadow = serializers.BooleanField(required=False, help_text="Shadow runs never count toward a verdict.")
+
+
 class RerunSerializer(OriginSerializer):
     scope = serializers.ChoiceField(RerunScope.choices, default=RerunScope.ALL)
 
 
 class VoidSerializer(Serializer):
-    reason = serializers.CharField(max_length=2000)
+    reason = serializers.CharField(max_length=MAX_REASON_LENGTH)
 
 
 class CaseNameSerializer(Serializer):
@@ -107,6 +136,18 @@ class StartedRunSerializer(BriefRunSerializer):
 
     def get_heartbeat_seconds(self, run: Run) -> float | None:
         return min(silence_limit().total_seconds() / 6, 5) if run.is_executed_elsewhere and run.hold_id else None
+
+
+class StartedImportSerializer(BriefRunSerializer):
+    total = serializers.IntegerField(help_text="The file's rows. Skipped ones are not metered.")
+    warning = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Run
+        fields = ["id", "total", "gate", "candidate", "url", "warning"]
+
+    def get_warning(self, run: Run) -> str | None:
+        return self.context["warning"] or None
 
 
 class StartedRunsSerializer(Serializer):

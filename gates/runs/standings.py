@@ -12,6 +12,7 @@ from django.utils import timezone
 from egbe_site.formats.rates import percent
 from gates.engine.files import Upload
 from gates.engine.kind import Context
+from gates.engine.kinds.results import ResultsGate
 from gates.engine.reports import GateReport, SuiteReport
 from gates.runs.models import Run, RunStatus
 from gates.runs.tallies import Build, Example, Tally, tallies_of
@@ -32,7 +33,7 @@ class Standing:
     gate: Gate
     runs: list[Run]  # The gate's attempts for the candidate, oldest first.
     report: GateReport | None  # Of the results that count. None where nothing is known.
-    tally: Tally | None = None  # Only for a gate with cases.
+    tally: Tally | None = None  # Only for a gate with results.
     waiting: bool = False  # A gate that it requires is running.
 
     @property
@@ -140,8 +141,9 @@ def _standings(version: BundleVersion, runs: list[Run], tallies: dict[str, Tally
 
 
 def _standing(gate: Gate, runs: list[Run], tally: Tally | None) -> Standing:
-    if tally:
-        return Standing(gate, [run for run in runs if run.gate.name == gate.name], tally.report, tally)
+    if tally or gate.kind == ResultsGate.kind:
+        named = [run for run in runs if run.gate.name == gate.name]
+        return Standing(gate, named, tally.report if tally else None, tally)
     alike = [run for run in runs if run.gate.fingerprint == gate.fingerprint]
     attempts = [run for run in runs if run.gate.name == gate.name or run in alike]
     return Standing(gate, attempts, alike[-1].report if alike else None)

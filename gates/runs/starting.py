@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import structlog
 from django.db import transaction
 
 from budgets.results.holds import Claim, reserve
@@ -10,10 +11,14 @@ from egbe_site.audit import services as audit
 from egbe_site.operations.wake import wake
 from egbe_site.organizations.access import Actor, lock_and_require
 from egbe_site.organizations.roles import Permission
-from gates.runs.models import ACTIVE, Run, Shard
-from gates.runs.planning import Plan, plan_rerun, plan_runs
+from gates.runs.imports.planning import counted_once
+from gates.runs.models import ACTIVE, Import, Run, Shard
+from gates.runs.planning import plan_rerun, plan_runs
+from gates.runs.plans import Plan
 from gates.runs.signals import runs_started
 from gates.runs.tasks import take_shard
+
+logger = structlog.get_logger(__name__)
 
 
 def start_runs(*, actor: Actor, **request: Any) -> list[Run]:
@@ -33,6 +38,13 @@ def rerun(*, actor: Actor, **request: Any) -> Run:
 def admit(actor: Actor, plans: Sequence[Plan]) -> list[Run]:
     """Reserve the complete count of results and create the work: for every plan, or for none."""
     lock_and_require(actor, Permission.RUN)
+    plans = [counted_once(plan) for plan in plans]
+    if new := [plan for plan in plans if plan.run.pk is None]:
+        _create(actor, new)
+    return [plan.run for plan in plans]
+
+
+def _create(actor: Actor, plans: Sequence[Plan]) -> None:
     runs = [plan.run for plan in plans]
     for run in runs:
         run.started_by = actor.name
@@ -41,15 +53,16 @@ def admit(actor: Actor, plans: Sequence[Plan]) -> list[Run]:
     for run, hold in zip(runs, holds, strict=True):
         run.hold = hold
         _await_requirements(run)
+        logger.info("run_admitted", run_id=run.pk)
     Run.objects.bulk_update(runs, ["hold"])
     Shard.objects.bulk_create(shard for plan in plans for shard in plan.shards)
+    Import.objects.bulk_create(plan.imported for plan in plans if plan.imported)
 
     first = runs[0]
     started = {"candidate": first.candidate, "release": first.release, "runs": {run.gate.name: run.pk for run in runs}}
     audit.record(actor, "run.rerun" if first.rerun_of else "run.started", subject=first.project, after=started)
     runs_started.send(Run, runs=runs)
     wake(take_shard)
-    return runs
 
 
 def _claim(plan: Plan) -> Claim:

@@ -9,9 +9,11 @@ from django.db.models import QuerySet
 
 from gates.engine.case_gate import CaseGate
 from gates.engine.fingerprints import Identity, digest
+from gates.engine.kinds.results import ResultsGate
 from gates.engine.reports import GateReport, Status, SuiteReport
 from gates.engine.standing import CaseStanding, History, Record
 from gates.runs.fields import dump_report, load_report
+from gates.runs.imports.standing import imported_standing
 from gates.runs.models import CachedTally, Result, Run
 from gates.suites.models import BundleVersion, Case, Gate
 
@@ -55,7 +57,7 @@ class Tally:
 
 
 def tallies_of(runs_by_build: Mapping[Build, Collection[Run]]) -> dict[Build, dict[str, Tally]]:
-    """For each build, the tally of each gate that has cases. One query, unless a build's runs have changed."""
+    """For each build, the tally of each gate that has results. One query, unless a build's runs have changed."""
     rows = CachedTally.objects.filter(
         version__in={build.version for build in runs_by_build},
         candidate__in={build.candidate for build in runs_by_build},
@@ -65,8 +67,7 @@ def tallies_of(runs_by_build: Mapping[Build, Collection[Run]]) -> dict[Build, di
     for build, runs in runs_by_build.items():
         stamp = _stamp(runs)
         if (gates := cached.get((build.version.pk, build.candidate, stamp))) is None:
-            history = history_of(Result.objects.filter(run__in=[run.pk for run in runs]))
-            gates = {gate.name: _tally(gate, history).dump() for gate in _case_gates(build.version)}
+            gates = {name: tally.dump() for name, tally in _add_up(build.version, runs)}
             CachedTally.objects.bulk_create(
                 [CachedTally(version=build.version, candidate=build.candidate, stamp=stamp, gates=gates)],
                 update_conflicts=True,
@@ -90,7 +91,8 @@ def unanswered_cases(run: Run) -> set[int]:
 
 def _stamp(runs: Iterable[Run]) -> str:
     # While a run is active its gate is not ok anyway, so only a new failure is worth adding up again for.
-    return digest([[run.pk, run.failed, None if run.is_active else run.done] for run in runs if run.suites])
+    with_results = [run for run in runs if run.suites or run.is_import]
+    return digest([[run.pk, run.failed, None if run.is_active else run.done] for run in with_results])
 
 
 def history_of(results: QuerySet[Result]) -> History:
@@ -101,8 +103,17 @@ def history_of(results: QuerySet[Result]) -> History:
     )
 
 
-def _case_gates(version: BundleVersion) -> list[Gate]:
-    return [gate for gate in version.gates.all() if isinstance(gate.definition, CaseGate)]
+def _add_up(version: BundleVersion, runs: Collection[Run]) -> Iterator[tuple[str, Tally]]:
+    history = history_of(Result.objects.filter(run__in=[run.pk for run in runs if not run.is_import]))
+    for gate in version.gates.all():
+        if isinstance(gate.definition, CaseGate):
+            yield gate.name, _tally(gate, history)
+        elif gate.kind == ResultsGate.kind and (imported := imported_standing(gate, runs)):
+            failures, flaky = (
+                [Example(gate.name, *row) for row in rows[:EXAMPLES_PER_SUITE]]
+                for rows in (imported.failures, imported.flaky)
+            )
+            yield gate.name, Tally(imported.report, 0, len(imported.flaky), failures, flaky)
 
 
 def _case_standings(gate: Gate, history: History) -> Iterator[tuple[int, str, str, CaseStanding]]:

@@ -1,5 +1,4 @@
-import logging
-
+import structlog
 from celery import shared_task
 
 from egbe_site.operations.wake import wake
@@ -8,7 +7,7 @@ from gates.runs.models import Shard
 from gates.runs.silence import mark_silent_runs
 from gates.runs.working import work_on
 
-logger = logging.getLogger(__name__)
+logger = structlog.get_logger(__name__)
 
 
 @shared_task
@@ -21,14 +20,14 @@ def take_shard() -> None:
         return
     _wake_another()
     try:
-        work_on(lease)
+        with structlog.contextvars.bound_contextvars(run_id=lease.shard.run_id, shard=lease.shard.number):
+            work_on(lease)
     except LeaseLost:
-        logger.warning("Another worker has taken over %s.", lease.shard)
+        logger.warning("lease_lost", run_id=lease.shard.run_id, shard=lease.shard.number)
     except SystemExit:  # This worker is being stopped.
         lease.give_up()
         raise
-    if lease.shard.run.awaited_by.exists():
-        _wake_another()
+    _wake_another()  # For a run that waited on this one, or for cases that were put back.
 
 
 @shared_task

@@ -7,21 +7,28 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
+from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.generic import TemplateView
 
 from egbe_site.errors import Invalid
+from egbe_site.formats.limits import MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
+from egbe_site.formats.problems import InvalidInput
 from egbe_site.formats.storable import storable_text
 from egbe_site.organizations.access import lock_and_require
-from egbe_site.organizations.pages import Page
+from egbe_site.organizations.pages import FormPage, Page
 from egbe_site.organizations.roles import Permission
 from gates.runs.cancelling import cancel_run
+from gates.runs.forms import ImportForm
+from gates.runs.imports.uploads import admit_upload, read_upload
 from gates.runs.models import ACTIVE, RerunScope, Result, Run
 from gates.runs.pages.bodies import body_of
 from gates.runs.pages.cases import CaseDetail
 from gates.runs.pages.filters import ResultSearch, RunSearch
 from gates.runs.pages.runs import RunDetail
+from gates.runs.rerun_requests import request_rerun
 from gates.runs.starting import rerun
+from gates.runs.voiding import void_run
 
 ROWS_PER_PAGE = 50
 
@@ -64,6 +71,8 @@ class RunPage(AboutRun, TemplateView):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         context = {"run": self.run, "detail": RunDetail(self.run), "body": body_of(self.run)}
+        if (scope := self.request.GET.get("requested")) in RerunScope.values:
+            context["rerun_command"] = self.run.rerun_command(scope)
         if self.run.suites:
             search = ResultSearch(self.request.GET, run=self.run)
             context |= {"filters": search.form, "page": search.page(self.request.GET.get("page"), ROWS_PER_PAGE)}
@@ -88,7 +97,32 @@ class ResultPage(Page, TemplateView):
         results = Result.objects.filter(run__project__organization=self.actor.organization)
         related = results.select_related("run__project__organization", "run__gate", "case__suite__gate__version")
         result = get_object_or_404(related, pk=kwargs["pk"])
-        return {"result": result, "run": result.run, "case": result.case.definition, "detail": CaseDetail(result)}
+        case = None if result.run.is_import else result.case.definition
+        return {"result": result, "run": result.run, "case": case, "detail": CaseDetail(result)}
+
+
+class ImportPage(FormPage[ImportForm]):
+    requires = Permission.RUN
+    max_body_bytes = MAX_UPLOAD_BYTES + MAX_REQUEST_BYTES
+    template_name = "runs/import.html"
+    form_class = ImportForm
+
+    def get_initial(self) -> dict[str, Any]:
+        return self.request.GET.dict()
+
+    def submit(self, form: ImportForm) -> HttpResponse:
+        try:
+            upload = read_upload(actor=self.actor, **form.cleaned_data)
+        except InvalidInput as error:
+            form.add_error("file", str(error))
+            return self.form_invalid(form)
+        began = timezone.now()
+        run = admit_upload(self.actor, upload)
+        if run.created_at < began:
+            messages.info(self.request, "This file was imported before, so nothing was added or counted.")
+        if upload.warning:
+            messages.warning(self.request, upload.warning)
+        return redirect(run)
 
 
 class Rerun(AboutRun):
@@ -98,11 +132,23 @@ class Rerun(AboutRun):
         run, scope = self.run, request.POST.get("scope", RerunScope.ALL)
         if scope not in RerunScope.values:
             raise Invalid(f"A rerun's scope is {' or '.join(RerunScope.values)}.")
+        if run.is_executed_elsewhere:
+            request_rerun(actor=self.actor, run=run, scope=scope)
+            return redirect(f"{run.get_absolute_url()}?requested={scope}")
         with transaction.atomic():
             lock_and_require(self.actor, Permission.RUN)  # A second press waits here, and then joins the first.
             under_way = run.reruns.filter(scope=scope, status__in=ACTIVE).first()
             again = under_way or rerun(actor=self.actor, run=run, scope=scope)
         return self.go_on(again)
+
+
+class Void(AboutRun):
+    requires = Permission.DECIDE
+
+    def post(self, request: HttpRequest, pk: int) -> HttpResponse:
+        void_run(actor=self.actor, run=self.run, reason=storable_text(request.POST.get("reason", "")))
+        messages.success(request, f"Run {pk} is void. Run the gate again to fill in its cases.")
+        return redirect(self.run)
 
 
 class Cancel(AboutRun):

@@ -1,8 +1,9 @@
 from django.db import transaction
 from django.utils import timezone
 
+from budgets.results.reasons import clean_reason
 from egbe_site.audit import services as audit
-from egbe_site.errors import Conflict, Invalid
+from egbe_site.errors import Conflict
 from egbe_site.organizations.access import Actor, lock_and_require
 from egbe_site.organizations.roles import Permission
 from gates.engine.reports import Status
@@ -16,8 +17,7 @@ from gates.suites.models import Case
 def void_run(*, actor: Actor, run: Run, reason: str) -> Run:
     """Set a spoiled run aside: its results stay on record, and no longer count. What it cost stays spent."""
     lock_and_require(actor, Permission.DECIDE)
-    if not (reason := reason.strip()):
-        raise Invalid("Say what spoiled the run.")
+    reason = clean_reason(reason)
     run = lock_run(run)
     if obstacle := obstacle_to_voiding(run):
         raise Conflict(obstacle)

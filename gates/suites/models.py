@@ -9,6 +9,7 @@ from egbe_site.formats.schema import MAX_NAME_LENGTH
 from egbe_site.organizations.models import Organization, Project
 from gates.engine import kind, suites
 from gates.engine.fingerprints import Identity
+from gates.engine.kinds.results import ResultsGate
 from gates.engine.outline import bundle_from_outline
 from gates.suites.fields import JsonText
 
@@ -34,6 +35,7 @@ class BundleVersion(models.Model):
     number = models.PositiveIntegerField()
     digest = models.CharField(max_length=64, help_text="Of the parsed definition, so line endings do not count.")
     outline = JsonText(help_text="The whole definition but for its cases.")
+    implicit = models.BooleanField(default=False, help_text="Nobody pushed it: it holds the gates of uploaded files.")
     created_by = models.CharField(max_length=254)
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -84,6 +86,8 @@ class Gate(models.Model):
 
 
 class Suite(models.Model):
+    """A results gate has one too. Its cases are the ids that its files have held, and have no definition."""
+
     gate = models.ForeignKey(Gate, models.CASCADE, related_name="suites")
     name = models.CharField(max_length=suites.MAX_LABEL_LENGTH)
     size = models.PositiveIntegerField()
@@ -95,6 +99,10 @@ class Suite(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def is_imported(self) -> bool:
+        return self.gate.kind == ResultsGate.kind
+
     @cached_property
     def definition(self) -> suites.Suite:
         return next(suite for suite in self.gate.definition.file.suites if suite.id == self.name)  # type: ignore[no-any-return]
@@ -103,7 +111,7 @@ class Suite(models.Model):
 class Case(models.Model):
     suite = models.ForeignKey(Suite, models.CASCADE, related_name="cases")
     name = models.CharField(max_length=suites.MAX_LABEL_LENGTH)
-    written = JsonText(help_text="The case as its file states it.")
+    written = JsonText(help_text="The case as its file states it; null for an imported id.")
     subject = models.CharField(max_length=32)
     terms = models.TextField()
     fingerprint = models.CharField(max_length=32, db_index=True)

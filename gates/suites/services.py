@@ -31,14 +31,13 @@ def push_bundle(*, actor: Actor, candidate: str, files: Mapping[str, bytes]) -> 
     actor.require(Permission.RUN)
     bundle = _valid_bundle(files)
     digest = bundle_digest(bundle)
-    store = partial(_store_file, actor.organization)
+    store = partial(store_file, actor.organization)
 
     with transaction.atomic():
         # The project's lock, not the organization's: a big bundle must not hold up admissions.
-        projects = Project.objects.select_for_update(no_key=True)
-        owner, _ = projects.get_or_create(organization=actor.organization, slug=bundle.project)
+        owner = lock_project(actor.organization, bundle.project)
         if (version := owner.versions.filter(digest=digest).first()) is None:
-            version = _store_version(actor, owner, bundle, digest)
+            version = store_version(actor, owner, bundle, digest)
             for name in definition_files(bundle):
                 version.files.create(name=name, file=store(files[name]))
         push = version.pushes.create(candidate=candidate)
@@ -49,6 +48,11 @@ def push_bundle(*, actor: Actor, candidate: str, files: Mapping[str, bytes]) -> 
         pushed = {"bundleVersion": version.number, "candidate": candidate, "evidence": hashes}
         audit.record(actor, "bundle.pushed", subject=owner, after=pushed)
     return push
+
+
+def lock_project(organization: Organization, slug: str) -> Project:
+    """The project, made if it is new, and locked so that its versions are numbered in turn."""
+    return Project.objects.select_for_update(no_key=True).get_or_create(organization=organization, slug=slug)[0]
 
 
 def find_project(actor: Actor, slug: str) -> Project:
@@ -69,12 +73,16 @@ def newest_push(project: Project, candidate: str) -> Push | None:
     return Push.objects.filter(version__project=project, candidate=candidate).order_by("pk").last()
 
 
-def version_for(project: Project, candidate: str) -> BundleVersion:
+def pushed_version(project: Project, candidate: str) -> BundleVersion | None:
     """The version that was pushed with the candidate, else the one that was pushed last."""
     push = newest_push(project, candidate) or Push.objects.filter(version__project=project).order_by("pk").last()
-    if push is None:
+    return push.version if push else None
+
+
+def version_for(project: Project, candidate: str) -> BundleVersion:
+    if (version := pushed_version(project, candidate)) is None:
         raise NotFound(f"{project} has no bundle yet. Send one with `egbe push`.")
-    return push.version
+    return version
 
 
 def _valid_bundle(files: Mapping[str, bytes]) -> Bundle:
@@ -87,20 +95,24 @@ def _valid_bundle(files: Mapping[str, bytes]) -> Bundle:
         raise Invalid(storable(f"The bundle is invalid.\n{error}"), {"problems": storable(problems)}) from None
 
 
-def _store_file(organization: Organization, content: bytes) -> StoredFile:
+def store_file(organization: Organization, content: bytes) -> StoredFile:
     sha256 = hashlib.sha256(content).hexdigest()
     files = StoredFile.objects.defer("content")
     return files.get_or_create(organization=organization, sha256=sha256, defaults={"content": content})[0]
 
 
-def _store_version(actor: Actor, project: Project, bundle: Bundle, digest: str) -> BundleVersion:
+def store_version(
+    actor: Actor, project: Project, bundle: Bundle, digest: str, *, implicit: bool = False
+) -> BundleVersion:
+    """The caller holds the project's lock."""
     newest = project.versions.aggregate(number=Max("number", default=0))["number"]
     version = project.versions.create(
-        number=newest + 1, digest=digest, outline=outline_of(bundle), created_by=actor.name
+        number=newest + 1, digest=digest, outline=outline_of(bundle), implicit=implicit, created_by=actor.name
     )
     for gate in bundle.gates.values():
         stored = version.gates.create(name=gate.id, kind=gate.kind, fingerprint=gate_fingerprint(gate, bundle))
         if not isinstance(gate, CaseGate):
+            Suite.objects.bulk_create(Suite(gate=stored, name=name, size=0) for name in gate.suite_ids())
             continue
         rows = Suite.objects.bulk_create(Suite(gate=stored, name=s.id, size=len(s.cases)) for s in gate.file.suites)
         cases = ((row, case) for row, suite in zip(rows, gate.file.suites, strict=True) for case in suite.cases)

@@ -23,6 +23,7 @@ ROUTES = [
     Route("api-run-answers", a_portable_run, POST=RUNNERS),
     Route("api-projects", GET=READERS),
     Route("api-bundles", a_project, GET=READERS),
+    Route("api-imports", POST=RUNNERS),
     Route("api-push", POST=RUNNERS),
     Route("api-runs", a_project, GET=READERS, POST=RUNNERS),
     Route("api-run", a_run, GET=READERS),

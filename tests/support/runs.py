@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from gates.releases.services import find_release
 from gates.releases.verdicts import verdict_of
@@ -58,6 +59,16 @@ def work():
 def push(member, gates=None, *, candidate="c1", project="shop", **options):
     files = bundle_files(gates, project=project, **options)
     return push_bundle(actor=member.actor, candidate=candidate, files=files)
+
+
+def results_file(**statuses):
+    return "".join(json.dumps({"id": name, "status": status}) + "\n" for name, status in statuses.items()).encode()
+
+
+def upload(member, content, *, headers=None, project="shop", **fields):
+    """Its rows are stored once the admission commits, so a test that reads them needs a transactional database."""
+    form = {"file": SimpleUploadedFile("results.jsonl", content), "project": project, **fields}
+    return member.api.post("/api/imports", form, format="multipart", headers=headers)
 
 
 def queued_run(member, *, project="shop", release="1.0"):

@@ -42,13 +42,14 @@ class ResultsGate(FigureGate[ResultsOptions, FileSchema]):
     def blank_suite(self, total: int) -> SuiteReport:
         return SuiteReport(self.id, self.options.minimum_pass_rate, total)
 
-    def summarize(self, suite: SuiteReport, unfinished: str | None) -> GateReport:
+    def summarize(self, suite: SuiteReport, unfinished: str | None, file_name: str = "") -> GateReport:
         """Reads the suite's counts alone, so it needs no cases."""
-        problems = [f"{self.options.file} is unfinished. {unfinished}"] if unfinished else []
+        file_name = file_name or self.options.file
+        problems = [f"{file_name} is unfinished. {unfinished}"] if unfinished else []
         if (counted := suite.total - suite.skipped) < self.options.minimum_results:
             skipped = f" ({suite.skipped:,} skipped do not count)" if suite.skipped else ""
             problems.append(
-                f"{self.options.file} has too few results: {counted:,}{skipped}, "
+                f"{file_name} has too few results: {counted:,}{skipped}, "
                 f"and minimumResults is {self.options.minimum_results:,}. Run the missing tests."
             )
         return GateReport(self.id, self.kind, problems, suites=[suite])

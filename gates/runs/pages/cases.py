@@ -56,6 +56,11 @@ class CaseDetail:
         is_grounding = isinstance(self.result.case.definition, GroundingCase)
         return [self._claim(claim) for claim in claims] if is_grounding and isinstance(claims, list) else []
 
+    @property
+    def imported_parts(self) -> list[tuple[str, str]]:
+        """What the other tool recorded, such as its input and output."""
+        return sorted((self.result.report or {}).items())
+
     @cached_property
     def history(self) -> list[Result]:
         results = self._of_this_case.select_related("run").defer("report", "reasons", "run__report")

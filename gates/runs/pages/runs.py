@@ -10,6 +10,7 @@ from gates.runs.models import Run
 from gates.runs.pages import wording
 from gates.runs.standings import Standing, standings_of
 from gates.runs.tallies import Example, unanswered_cases
+from gates.runs.voiding import obstacle_to_voiding
 
 ATTEMPTS_SHOWN = 10
 LOG_CHARACTERS_SHOWN = 20_000
@@ -31,7 +32,7 @@ class RunDetail:
 
     @cached_property
     def difference(self) -> str:
-        return wording.difference(self.run, self.standing) if self.standing else ""
+        return wording.difference(self.run, self.standing) if self.standing and not self.run.voided_at else ""
 
     @property
     def failure_elsewhere(self) -> Example | None:
@@ -42,6 +43,8 @@ class RunDetail:
     def retry_label(self) -> str:
         """The button that asks only the unanswered cases; empty where that would achieve nothing."""
         run, standing = self.run, self.standing
+        if run.is_import:
+            return ""
         if standing and standing.report and not standing.active_run:
             suites = standing.report.suites
         elif run.shadow and not run.is_active and run.passed + run.failed < run.total and unanswered_cases(run):
@@ -52,6 +55,10 @@ class RunDetail:
             return "Retry errors"
         partly_run = 0 < sum(suite.not_run for suite in suites) < sum(suite.total for suite in suites)
         return "Run the rest" if partly_run else ""
+
+    @cached_property
+    def obstacle_to_voiding(self) -> str | None:
+        return obstacle_to_voiding(self.run)
 
     @cached_property
     def attempt(self) -> int:

@@ -29,6 +29,8 @@ def time_taken(run: Run) -> timedelta | None:
 
 
 def headline(run: Run) -> str:
+    if run.is_active and run.is_executed_elsewhere and not run.done:
+        return "It waits for answers from the machine that started it."
     if run.status == RunStatus.QUEUED:
         awaited = sorted({each.gate.name for each in run.awaits.select_related("gate") if each.is_active})
         return f"It waits for {', '.join(awaited)} to end." if awaited else "It waits for a worker."
@@ -46,7 +48,7 @@ def headline(run: Run) -> str:
         return f"It retried {_count(run.total, 'case')} that had no answer: {_counts(run)}."
     if under := [suite for suite in run.suites if not suite.ok]:
         return f"{_shortfall(under)}; in all, {_counts(run)}."
-    if run.failed or run.errors:
+    if run.failed or run.errors or run.skipped:
         return f"Every suite meets its minimum: {_counts(run)}."
     return "Its one case passed." if run.total == 1 else f"All {run.total:,} cases passed."
 
@@ -69,7 +71,7 @@ def difference(run: Run, standing: Standing) -> str:
 
 
 def _cut_short(run: Run) -> str:
-    how = "It was cancelled" if run.status == RunStatus.CANCELLED else "It was lost"
+    how = "It was cancelled" if run.status == RunStatus.CANCELLED else "It went silent"
     if not run.done:
         return f"{how} before it ended."
     return f"{how} after {run.done:,} of {_count(run.total, 'case')}: {_counts(run)}."
@@ -86,7 +88,7 @@ def _shortfall(under: list[SuiteReport]) -> str:
 
 
 def _counts(run: Run) -> str:
-    counts = {"failed": run.failed, "ended in an error": run.errors, "passed": run.passed}
+    counts = {"failed": run.failed, "ended in an error": run.errors, "passed": run.passed, "skipped": run.skipped}
     return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count) or "nothing was answered"
 
 

@@ -1,0 +1,1 @@
+"""Runs of results gates: another tool asked the cases, and its file is the evidence."""

@@ -1,0 +1,14 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gates.runs.models import Import, Run, Shard
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run and its shards, not saved yet, and the most results that it can make."""
+
+    run: Run
+    shards: Sequence[Shard]
+    count: int = 0
+    imported: Import | None = None
