@@ -13,9 +13,13 @@ class RequestLimitsMiddleware(MiddlewareMixin):
     """Refuses, from its headers alone, a request that no view should see.
 
     A view class that takes large bodies sets `max_body_bytes`. Django never reads past `Content-Length`.
+    One that speaks another protocol sets `keeps_own_limits`, and then refuses in that protocol's words.
     """
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
+        view_class = getattr(view, "view_class", None)
+        if getattr(view_class, "keeps_own_limits", False):
+            return None
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return error_response(request, Invalid("The address contains a NUL character."))
 
@@ -24,7 +28,7 @@ class RequestLimitsMiddleware(MiddlewareMixin):
         if "Transfer-Encoding" in request.headers or not length.isdecimal():
             return error_response(request, Invalid("Send the body with a Content-Length header, not in chunks."))
 
-        limit = getattr(getattr(view, "view_class", None), "max_body_bytes", MAX_REQUEST_BYTES)
+        limit = getattr(view_class, "max_body_bytes", MAX_REQUEST_BYTES)
         if int(length) > limit:
             message = f"The request body is larger than the {limit // MEGABYTE} MB that this address takes."
             return error_response(request, PayloadTooLarge(message, {"maxBytes": limit}))

@@ -12,6 +12,8 @@ from egbe_site.formats.schema import Described, FileSchema, Text
 from gates.engine.reports import GateReport
 
 if TYPE_CHECKING:
+    from budgets.tiers.telemetry.measurement import Measurement
+    from budgets.tiers.token_budgets import TokenBudgets
     from gates.targets.definitions import TargetDefinition
 
 
@@ -52,6 +54,16 @@ class Evidence(Protocol):
         """A seekable stream. Raises EvidenceUnavailable."""
 
 
+class CallLog(Protocol):
+    """The calls that the server has logged for a candidate."""
+
+    def measure(self, budgets: "TokenBudgets") -> "Measurement":
+        """Raises EvidenceUnavailable when there are none."""
+
+    def replay_problems(self) -> list[str]:
+        """Why some of the calls could not be replayed."""
+
+
 @dataclass(frozen=True)
 class Context:
     """All that a gate without cases is judged on. `reports` lacks the gates that were skipped or never ran."""
@@ -60,6 +72,7 @@ class Context:
     evidence: Evidence
     reports: Mapping[str, GateReport]
     now: datetime
+    calls: CallLog | None = None  # Only the server has one.
 
 
 @dataclass(frozen=True)

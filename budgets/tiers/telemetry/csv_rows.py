@@ -2,12 +2,12 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import TextIO
 
-from budgets.tiers.telemetry.rows import NEEDED, BadRow, Row, column_named, make_row, missing_columns
+from budgets.tiers.telemetry.rows import NEEDED, BadRow, MakeRow, Row, column_named, make_row, missing_columns
 from egbe_site.formats.limits import MAX_ANSWER_BYTES
 
 _SEPARATORS = ",;\t|"
@@ -27,8 +27,13 @@ class Header:
     def columns(self) -> set[str]:
         return {column for heading in self.headings if (column := column_named(heading))}
 
+    @property
+    def group_marks(self) -> str:
+        """Semicolons come from places where the comma marks decimals. Elsewhere it can only group digits."""
+        return "" if self.separator == ";" else ","
 
-def find_header(text: TextIO) -> Header:
+
+def find_header(text: TextIO, lacking: Callable[[Collection[str]], list[str]] = missing_columns) -> Header:
     """The line and separator that give the most known columns. Titles and a "sep=" line give none."""
     lines = islice(iter(lambda: text.readline(MAX_ANSWER_BYTES), ""), _MAX_HEADER_LINE)
     guesses = (
@@ -39,16 +44,16 @@ def find_header(text: TextIO) -> Header:
     header = max(guesses, key=lambda guess: len(guess.columns), default=None)
     if header is None or not header.columns:
         raise BadRow("", f"No header row was found. {NEEDED}")
-    if missing := missing_columns(header.columns):
+    if missing := lacking(header.columns):
         raise BadRow(f"line {header.line}", f"The header has no column {', no '.join(missing)}. {NEEDED}")
     return header
 
 
-def csv_rows(text: TextIO, header: Header) -> Iterator[Row]:
+def csv_rows(text: TextIO, header: Header, make: MakeRow = make_row) -> Iterator[Row]:
     for line, cells in _records(text, header.separator):
         if not cells or cells == header.headings:  # Files that were joined repeat their header.
             continue
-        row = make_row(f"line {line}", zip(header.headings, cells, strict=False))
+        row = make(f"line {line}", zip(header.headings, cells, strict=False))
         # Above the header stand titles, and also calls where a sheet was sorted with its header in it.
         if line < header.line and not _looks_like_a_call(row):
             continue

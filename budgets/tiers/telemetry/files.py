@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
@@ -24,9 +25,16 @@ _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 
 def read_telemetry(name: str, stream: BinaryIO, budgets: TokenBudgets) -> Measurement:
     """Raises InvalidInput unless the whole file can be read. The stream must be seekable."""
+    with as_text(name, stream) as text:
+        return _read(name, text, budgets)
+
+
+@contextmanager
+def as_text(name: str, stream: BinaryIO) -> Iterator[TextIO]:
+    """Whatever stops the reading leaves this as InvalidInput."""
     text = io.TextIOWrapper(stream, encoding="utf-8-sig")
     try:
-        return _read(name, text, budgets)
+        yield text
     except BadRow as error:
         raise InvalidInput([Problem(name, error.place, error.message)]) from None
     except UnicodeDecodeError:
@@ -35,19 +43,21 @@ def read_telemetry(name: str, stream: BinaryIO, budgets: TokenBudgets) -> Measur
         text.detach()  # The stream is the caller's to close.
 
 
-def _read(name: str, text: TextIO, budgets: TokenBudgets) -> Measurement:
-    suffix = PurePosixPath(name).suffix.lower()
+def first_line_of(text: TextIO) -> str:
     lines = iter(lambda: text.readline(MAX_ANSWER_BYTES), "")
     first_line = next((line.strip() for line in lines if not line.isspace()), "")
     text.seek(0)
     if not first_line:
         raise BadRow("", "The file is empty. Export the telemetry again.")
+    return first_line
 
+
+def _read(name: str, text: TextIO, budgets: TokenBudgets) -> Measurement:
+    suffix = PurePosixPath(name).suffix.lower()
+    first_line = first_line_of(text)
     if suffix not in (".json", ".yaml", ".yml", *_JSON_LINES_SUFFIXES) and not first_line.startswith("{"):
         header = find_header(text)
-        # Semicolons come from places where the comma marks decimals. Elsewhere it can only group digits.
-        marks = "" if header.separator == ";" else ","
-        return _measure_rows(name, text, partial(csv_rows, header=header), budgets, group_marks=marks)
+        return _measure_rows(name, text, partial(csv_rows, header=header), budgets, group_marks=header.group_marks)
     if first_line.startswith("["):
         return _measure_rows(name, text, json_array_rows, budgets)
     if _is_json_lines(first_line, suffix):

@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from budgets.tiers.telemetry.rows import NEEDED, BadRow, Row, make_row
+from budgets.tiers.telemetry.rows import NEEDED, BadRow, MakeRow, Row, make_row
 
 _CHUNK_LENGTH = 64 * 1024
 _OPENINGS = ("start_map", "start_array")
 _NOT_AN_OBJECT = f"The row is not an object. {NEEDED}"
 
 
-def json_lines_rows(text: TextIO) -> Iterator[Row]:
+def json_lines_rows(text: TextIO, make: MakeRow = make_row) -> Iterator[Row]:
     for number, line in enumerate(text, start=1):
         if line.isspace():
             continue
@@ -22,7 +22,7 @@ def json_lines_rows(text: TextIO) -> Iterator[Row]:
             raise BadRow(f"line {number}", f"Not valid JSON: {cause}. Write one whole object a line.") from None
         if not isinstance(value, dict):
             raise BadRow(f"line {number}", _NOT_AN_OBJECT)
-        yield make_row(f"line {number}", value.items())
+        yield make(f"line {number}", value.items())
 
 
 def json_array_rows(text: TextIO) -> Iterator[Row]:

@@ -52,6 +52,7 @@ class Measurement:
     why_undated: str = "Add measuredAt to it."
     unknown_tiers: Mapping[str, str] = field(default_factory=dict)
     without_game_day: Mapping[str, str] = field(default_factory=dict)
+    histograms: Mapping[str, Counter[int]] = field(default_factory=dict, compare=False)  # Units, by their tokens.
 
 
 class TierSpellings(dict[str, Tier | None]):
@@ -74,40 +75,72 @@ def p95(histogram: Counter[int]) -> int:
     raise ValueError("No values have no percentile.")
 
 
-def measure(budgets: TokenBudgets, calls: Iterable[Call]) -> Measurement:
-    """One pass, in any order. Memory grows with the units and the ids, and no call is kept."""
+def measure(budgets: TokenBudgets, calls: Iterable[Call], *, sorted_by_agent: bool = False) -> Measurement:
+    """One pass, in any order. No call is kept, and memory grows with the units and the ids.
+
+    Calls that are sorted by world and then by agent need only the memory for one agent's units.
+    """
     tiers = TierSpellings(budgets)
-    histograms: defaultdict[str, Counter[int]] = defaultdict(Counter)
-    unit_sums: defaultdict[str, Counter[Hashable]] = defaultdict(Counter)
-    world_hours: Counter[tuple[str | None, int]] = Counter()
+    sums = _Sums()
     unknown_tiers: dict[str, str] = {}
     without_game_day: dict[str, str] = {}
-    oldest = None
+    oldest = previous = None
 
     for call in _once_each(calls):
         if (tier := tiers[call.tier]) is None:
             unknown_tiers.setdefault(call.tier, call.place)
             continue
+        if sorted_by_agent and previous:
+            sums.close_between(previous, call)
+        previous = call
         oldest = min(oldest or call.at, call.at)
         minute = (call.at - EPOCH) // _MINUTE
         if tier.draws_on_cap:
-            world_hours[call.world, minute // 60] += call.tokens
+            sums.world_hours[call.world, minute // 60] += call.tokens
         if tier.per == "call":
-            histograms[tier.id][call.tokens] += 1
+            sums.histograms[tier.id][call.tokens] += 1
         elif (period := minute if tier.per == "agent-minute" else call.game_day) is not None:
-            unit_sums[tier.id][call.world, call.agent, period] += call.tokens
+            sums.units[tier.id][call.world, call.agent, period] += call.tokens
         else:
             without_game_day.setdefault(tier.id, call.place)
 
-    for tier_id, sums in unit_sums.items():
-        histograms[tier_id].update(sums.values())
+    sums.close_units()
+    sums.close_hours()
     return Measurement(
-        usage={tier_id: Usage(p95(histogram), histogram.total()) for tier_id, histogram in histograms.items()},
-        peak=_peak(world_hours),
+        usage={tier_id: Usage(p95(histogram), histogram.total()) for tier_id, histogram in sums.histograms.items()},
+        peak=sums.peak,
         measured_at=oldest,
         unknown_tiers=unknown_tiers,
         without_game_day=without_game_day,
+        histograms=sums.histograms,
     )
+
+
+class _Sums:
+    """`units` and `world_hours` are still being added to. Closing them keeps only what a measurement needs."""
+
+    def __init__(self) -> None:
+        self.units: defaultdict[str, Counter[Hashable]] = defaultdict(Counter)
+        self.world_hours: Counter[tuple[str | None, int]] = Counter()
+        self.histograms: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self.peak: Peak | None = None
+
+    def close_between(self, previous: Call, call: Call) -> None:
+        if call.world != previous.world:
+            self.close_hours()
+        if call.world != previous.world or call.agent != previous.agent:
+            self.close_units()
+
+    def close_units(self) -> None:
+        for tier_id, sums in self.units.items():
+            self.histograms[tier_id].update(sums.values())
+        self.units.clear()
+
+    def close_hours(self) -> None:
+        for (world, hour), tokens in self.world_hours.most_common(1):
+            if self.peak is None or tokens > self.peak.tokens:
+                self.peak = Peak(tokens, world, EPOCH + timedelta(hours=hour))
+        self.world_hours.clear()
 
 
 def _once_each(calls: Iterable[Call]) -> Iterable[Call]:
@@ -117,10 +150,3 @@ def _once_each(calls: Iterable[Call]) -> Iterable[Call]:
             yield call
         if call.id is not None:
             seen.add(call.id)
-
-
-def _peak(world_hours: Counter[tuple[str | None, int]]) -> Peak | None:
-    if not world_hours:
-        return None
-    [((world, hour), tokens)] = world_hours.most_common(1)
-    return Peak(tokens, world, EPOCH + timedelta(hours=hour))

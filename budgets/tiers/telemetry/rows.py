@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from budgets.tiers.names import folded, quoted
 from budgets.tiers.telemetry.cells import Counts, Unreadable, read_id
@@ -10,10 +10,12 @@ from budgets.tiers.telemetry.measurement import Call
 from budgets.tiers.telemetry.times import Times
 from egbe_site.formats.problems import InvalidInput, Problem
 
-_REQUIRED = ("tier", "agentId", "at")
-_TOKENS = ("inputTokens", "outputTokens", "totalTokens")
-_OPTIONAL = ("callId", "worldId", "gameDay")
-_COLUMNS = {folded(column): column for column in _REQUIRED + _TOKENS + _OPTIONAL}
+T = TypeVar("T")
+
+REQUIRED = ("tier", "agentId", "at")
+TOKENS = ("inputTokens", "outputTokens", "totalTokens")
+OPTIONAL = ("callId", "worldId", "gameDay")
+_COLUMNS = {folded(column): column for column in REQUIRED + TOKENS + OPTIONAL}
 _MAX_PROBLEMS = 10
 
 NEEDED = "A call needs tier, agentId, at, and inputTokens with outputTokens (or totalTokens)."
@@ -24,6 +26,9 @@ class Row(NamedTuple):
 
     place: str
     cells: Mapping[str, object]
+
+
+MakeRow: TypeAlias = Callable[[str, Iterable[tuple[str, object]]], Row]
 
 
 class BadRow(Exception):
@@ -39,7 +44,7 @@ def column_named(heading: str) -> str | None:
 
 
 def missing_columns(present: Collection[str]) -> list[str]:
-    needed = _REQUIRED if "totalTokens" in present else (*_REQUIRED, "inputTokens", "outputTokens")
+    needed = REQUIRED if "totalTokens" in present else (*REQUIRED, "inputTokens", "outputTokens")
     return [column for column in needed if column not in present]
 
 
@@ -58,13 +63,17 @@ def make_row(place: str, values: Iterable[tuple[str, object]]) -> Row:
 
 
 def read_calls(source: str, rows: Iterable[Row], counts: Counts, times: Times) -> Iterator[Call]:
-    """No row is dropped: after the last call, this raises InvalidInput if any row could not be read."""
-    readers: dict[str, Callable[[object, str], Any]] = {"at": times.read, **dict.fromkeys(_TOKENS, counts.read)}
+    readers: dict[str, Callable[[object, str], Any]] = {"at": times.read, **dict.fromkeys(TOKENS, counts.read)}
+    return read_each(source, rows, lambda row: _call(row, readers), counts)
+
+
+def read_each(source: str, rows: Iterable[Row], read: Callable[[Row], T], counts: Counts) -> Iterator[T]:
+    """No row is dropped: after the last one, this raises InvalidInput if any could not be read."""
     problems = []
     try:
         for row in rows:
             try:
-                yield _call(row, readers)
+                yield read(row)
             except Unreadable as error:
                 problems.append(Problem(source, row.place, str(error)))
             if len(problems) == _MAX_PROBLEMS:
@@ -90,4 +99,4 @@ def _call(row: Row, readers: Mapping[str, Callable[[object, str], Any]]) -> Call
             raise Unreadable(f"{column} {quoted(cell)} {error}") from None
     # A total may hold more than its two parts, such as reasoning tokens. The larger figure is the safe one.
     tokens = max(values.get("inputTokens", 0) + values.get("outputTokens", 0), values.get("totalTokens", 0))
-    return Call(place, values["tier"], values["agentId"], values["at"], tokens, *map(values.get, _OPTIONAL))
+    return Call(place, values["tier"], values["agentId"], values["at"], tokens, *map(values.get, OPTIONAL))

@@ -12,7 +12,7 @@ from budgets.tiers.token_budgets import TokenBudgets, budget_flaws
 from budgets.tiers.worst_case import worst_case, worst_case_problems
 from egbe_site.formats.problems import Flaw, InvalidInput
 from egbe_site.formats.schema import Text
-from gates.engine.kind import Bundle, Context, EvidenceUnavailable, FigureGate, Gate, GateOptions, Trial
+from gates.engine.kind import Bundle, CallLog, Context, EvidenceUnavailable, FigureGate, Gate, GateOptions, Trial
 from gates.engine.kinds.routing import RoutingGate
 from gates.engine.reports import GateReport
 
@@ -77,17 +77,24 @@ class CostGate(FigureGate[CostOptions, TokenBudgets]):
         if name is None:
             raise EvidenceUnavailable(f'There is no telemetry. Add telemetry = "FILE" to [gates.{self.id}].')
         if name == SERVER:
-            raise EvidenceUnavailable(
-                f'telemetry = "{SERVER}" needs a call log, and there is none here. '
-                f"Name a telemetry file, or leave this gate out with --skip {self.id}."
-            )
+            return self._call_log(context).measure(self.file)
         with context.evidence.open(name) as stream:
             return read_telemetry(name, stream, self.file)
+
+    def _call_log(self, context: Context) -> CallLog:
+        if context.calls is None:
+            raise EvidenceUnavailable(
+                f'telemetry = "{SERVER}" needs a call log, and there is none here. '
+                f"Run it on the server with `egbe run`, or leave this gate out with --skip {self.id}."
+            )
+        return context.calls
 
     def _judge(self, measurement: Measurement, context: Context) -> GateReport:
         problems = list(usage_problems(self.file, measurement))
         if self.options.max_age_hours is not None:
             problems += age_problems(measurement, self.options.max_age_hours, context.now)
+        if self.options.require_replayable:
+            problems += self._call_log(context).replay_problems()
         return self._report(problems, measurement, context.bundle)
 
     def _report(self, telemetry_problems: list[str], measurement: Measurement, bundle: Bundle) -> GateReport:

@@ -1,0 +1,99 @@
+"""A file of frames, as CSV, JSON Lines or a JSON array, made ready to be sent to the call log."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import tee
+from pathlib import PurePath
+from typing import Any, TextIO
+
+from budgets.tiers.telemetry.csv_rows import csv_rows, find_header
+from budgets.tiers.telemetry.files import first_line_of
+from budgets.tiers.telemetry.frames import Frame, FrameReader, TooLarge, frame_row, frame_rows, in_either_date_order
+from budgets.tiers.telemetry.json_rows import json_lines_rows
+from budgets.tiers.telemetry.rows import REQUIRED, BadRow, Row
+from egbe_site.formats.limits import MAX_UPLOAD_BYTES, MEGABYTE
+
+
+class FrameFile:
+    """Reads the whole file once as it is made, so that a bad row is found before any is sent."""
+
+    def __init__(self, name: str, text: TextIO, *, candidate: str | None) -> None:
+        self._name, self._text, self._candidate = name, text, candidate
+        first_line = first_line_of(text)
+        is_json = first_line.startswith(("{", "[")) or PurePath(name).suffix.lower() in (".json", ".jsonl", ".ndjson")
+        self._header = None if is_json else find_header(text, _lacking)
+        self._array = _array(text) if is_json and _is_one_document(first_line) else None
+        try:
+            self.candidates = in_either_date_order(self._count_candidates)
+        except TooLarge as error:
+            raise BadRow(error.place, str(error)) from None
+        if not self.candidates:
+            raise BadRow("", "The file holds no calls. Export them again.")
+
+    def __len__(self) -> int:
+        return self.candidates.total()
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Frames as the API takes them. Rows that are alike and have no callId are separate calls, as in a gate."""
+        seen: Counter[str] = Counter()
+        rows, to_read = tee(self._rows())
+        for frame, row in zip(self._read(to_read), rows, strict=True):
+            call_id = frame.id
+            if "callId" not in row.cells:
+                seen[frame.id] += 1
+                call_id += f"-{seen[frame.id]}" if seen[frame.id] > 1 else ""
+            yield {**row.cells, **_counts(row, frame), "callId": call_id, "at": frame.at.isoformat()}
+
+    def _count_candidates(self, day_first: bool) -> Counter[str]:
+        self._day_first = day_first
+        return Counter(frame.candidate for frame in self._read(self._rows()))
+
+    def _read(self, rows: Iterable[Row]) -> Iterator[Frame]:
+        marks = self._header.group_marks if self._header else ","
+        return FrameReader(day_first=self._day_first, group_marks=marks).read_all(self._name, rows)
+
+    def _rows(self) -> Iterator[Row]:
+        self._text.seek(0)
+        if self._header:
+            rows = csv_rows(self._text, self._header, _without_empty_cells)
+        elif self._array is not None:
+            rows = frame_rows(self._array, lambda index: f"row {index + 1}")
+        else:
+            rows = json_lines_rows(self._text, frame_row)
+        for place, given in rows:
+            cells = {column: cell for column, cell in given.items() if cell != "" or column == "output"}
+            yield Row(place, {"candidate": self._candidate} | cells if self._candidate else cells)
+
+
+def _lacking(columns: Collection[str]) -> list[str]:
+    return [column for column in REQUIRED if column not in columns]
+
+
+def _without_empty_cells(place: str, values: Iterable[tuple[str, object]]) -> Row:
+    return frame_row(place, ((heading, cell) for heading, cell in values if cell))
+
+
+def _counts(row: Row, frame: Frame) -> dict[str, int | None]:
+    read = {"inputTokens": frame.input_tokens, "outputTokens": frame.output_tokens, "totalTokens": frame.tokens}
+    return {column: count for column, count in read.items() if column in row.cells}
+
+
+def _is_one_document(first_line: str) -> bool:
+    """An array, or the body of a request, which begins {"calls"."""
+    return first_line == "{" or "".join(first_line[:80].split()).startswith(("[", '{"calls":'))
+
+
+def _array(text: TextIO) -> list[object]:
+    content = text.read(MAX_UPLOAD_BYTES + 1)
+    if len(content) > MAX_UPLOAD_BYTES:
+        raise BadRow("", f"A JSON array may be {MAX_UPLOAD_BYTES // MEGABYTE} MB. Save the calls as JSON Lines.")
+    try:
+        document = json.loads(content)
+    except json.JSONDecodeError as error:
+        mend = "Write one array of objects, or one whole object a line."
+        raise BadRow(f"line {error.lineno}", f"Not valid JSON: {error.msg}. {mend}") from None
+    except (ValueError, RecursionError):
+        raise BadRow("", "Not valid JSON: a number is too long, or the nesting too deep. Correct it.") from None
+    frames = document.get("calls", [document]) if isinstance(document, dict) else document
+    return frames if isinstance(frames, list) else [frames]
