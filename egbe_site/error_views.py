@@ -1,13 +1,15 @@
 """Errors that arise outside a view. A program gets the error envelope, and a person gets a page."""
 
+import sys
 from http import HTTPStatus
 
 import structlog
 from django.core.exceptions import DisallowedHost
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
-from egbe_site.errors import Forbidden, Invalid, NotFound, ServiceError
+from egbe_site.errors import Forbidden, Invalid, NotFound, ServiceError, ServiceUnavailable
 from egbe_site.formats.storable import storable
 
 
@@ -48,4 +50,6 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if isinstance(sys.exception(), OperationalError | InterfaceError):  # A 503 tells clients to try again.
+        return error_response(request, ServiceUnavailable("The database does not answer. Try again in a moment."))
     return error_response(request, ServiceError("The server failed. Its log has the cause under this request's id."))

@@ -40,13 +40,18 @@ def idempotent(handler: Handler) -> Handler:
     return cast(Handler, extend_schema(parameters=[IDEMPOTENCY_KEY])(post))
 
 
+def earlier_answer(request: Request) -> Response | None:
+    """Ask before the slow part of a route, which might by now refuse what it once accepted."""
+    if (key := _key(request)) is None:
+        return None
+    record = IdempotentRequest.objects.filter(organization=actor_of(request).organization, key=key).first()
+    return _replay(record, _fingerprint(request)) if record else None
+
+
 def answer_once(request: Request, work: Callable[[], Response]) -> Response:
     """Do the work, unless this request's key has an answer already. Only a success uses the key up."""
-    key = request.headers.get(IDEMPOTENCY_KEY.name)
-    if key is None:
+    if (key := _key(request)) is None:
         return work()
-    if not (0 < len(key) <= MAX_KEY_LENGTH and key.isprintable()):
-        raise Invalid(f"An Idempotency-Key has 1 to {MAX_KEY_LENGTH} printable characters.")
     fingerprint = _fingerprint(request)  # Reads the body, which a transaction should not wait for.
 
     with transaction.atomic():
@@ -54,10 +59,8 @@ def answer_once(request: Request, work: Callable[[], Response]) -> Response:
         record, is_first = IdempotentRequest.objects.get_or_create(
             organization=actor_of(request).organization, key=key, defaults={"fingerprint": fingerprint}
         )
-        if record.fingerprint != fingerprint:
-            raise Conflict("This Idempotency-Key was used for a different request. Send a new key.")
         if not is_first:
-            return Response(json.loads(record.body), record.status, headers={"Idempotent-Replayed": "true"})
+            return _replay(record, fingerprint)
 
         response = work()
         if is_success(response.status_code):
@@ -66,6 +69,19 @@ def answer_once(request: Request, work: Callable[[], Response]) -> Response:
         else:
             transaction.set_rollback(True)
         return response
+
+
+def _key(request: Request) -> str | None:
+    key = request.headers.get(IDEMPOTENCY_KEY.name)
+    if key is not None and not (0 < len(key) <= MAX_KEY_LENGTH and key.isprintable()):
+        raise Invalid(f"An Idempotency-Key has 1 to {MAX_KEY_LENGTH} printable characters.")
+    return key
+
+
+def _replay(record: IdempotentRequest, fingerprint: str) -> Response:
+    if record.fingerprint != fingerprint:
+        raise Conflict("This Idempotency-Key was used for a different request. Send a new key.")
+    return Response(json.loads(record.body), record.status, headers={"Idempotent-Replayed": "true"})
 
 
 def _fingerprint(request: Request) -> str:

@@ -32,6 +32,10 @@ class Daemon:
         self.process.send_signal(signal.SIGINT)  # On SIGTERM, PostgreSQL would wait for its clients.
         self.process.wait()
 
+    def crash(self, how=signal.SIGKILL):
+        self.process.send_signal(how)
+        self.process.wait()
+
 
 @contextmanager
 def running_postgres():

@@ -49,9 +49,19 @@ class ServeProcess:
         self.process.terminate()
         return self.process.wait(timeout=60)
 
+    def freeze(self):
+        """Suspend it and all that it started, and return those processes."""
+        frozen = set()
+        while moving := set(self.family()) - frozen:  # One of them may just have started another.
+            for process in moving:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            frozen |= moving
+        return frozen
+
     def kill(self):
         """End it and all that it started with no warning, as a power cut would."""
-        for process in self.family():
+        for process in self.freeze():  # So that none sees another die.
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         self.process.wait()
