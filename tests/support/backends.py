@@ -38,7 +38,8 @@ class Daemon:
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(*, durable=False):
+    """Unless it is `durable`, it does not wait for the disk."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     programs = find_program("initdb", package="postgresql", also_in=debian).resolve().parent
     # PostgreSQL refuses to run as root, and no other user can enter pytest's temporary directory.
@@ -50,12 +51,14 @@ def running_postgres():
         initdb = [programs / "initdb", "data", "--username=egbe", "--auth=trust", "--encoding=UTF8", "--no-sync"]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **options)
         port = free_port()
+        address = ["-h", "127.0.0.1", "-p", str(port), "-k", ""]
         server = Daemon(
-            [programs / "postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-N", "300"],
+            [programs / "postgres", "-D", "data", *address, "-N", "300", *([] if durable else ["-F"])],
             log=Path(directory, "log"),
             ready_text="ready to accept connections",
             **options,
         )
+        server.programs = programs
         server.url = f"postgresql://egbe@127.0.0.1:{port}"
         server.start()
         try:
