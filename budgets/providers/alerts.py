@@ -1,0 +1,58 @@
+"""Telling admins how full today's budget is, and of an overrun."""
+
+from datetime import timedelta
+from hashlib import sha256
+
+from django.urls import reverse
+from django.utils import timezone
+
+from budgets.providers.models import Attempt, Day, PriceCard
+from egbe_site.notifications.alerts import alert_admins, alert_on_thresholds, end_banners
+from egbe_site.organizations.models import Organization
+from egbe_site.ui.figures import usd
+
+BUDGET_TOPIC = "provider-budget"
+OVERRUN_BANNER_LASTS = timedelta(days=30)
+
+
+def watch(day: Day) -> None:
+    """What is held counts, as it does at admission."""
+    organization, limit = day.budget.organization, day.budget.limit
+    alert_on_thresholds(
+        organization,
+        topic=BUDGET_TOPIC,
+        period=str(day),
+        used=day.used,
+        limit=limit,
+        text=lambda percent: (
+            f"Model calls reached {percent}% of today's provider budget of {usd(limit)}, "
+            f"with {usd(day.spent)} spent and {usd(day.held)} held."
+        ),
+        link=reverse("billing", args=[organization.slug]) + "#providers",
+        until=day.resets_at,
+    )
+
+
+def end_budget_banner(organization: Organization) -> None:
+    end_banners(organization, topic=BUDGET_TOPIC)
+
+
+def report_overrun(attempt: Attempt, what_happened: str) -> None:
+    card = attempt.card
+    alert_admins(
+        attempt.organization,
+        key=f"provider-overrun:{attempt.pk}",
+        topic=_overrun_topic(card),
+        text=f"{card.name} is suspended until an admin reviews a new price card. {what_happened}",
+        link=reverse("models", args=[attempt.organization.slug]),
+        until=timezone.now() + OVERRUN_BANNER_LASTS,
+        data={"provider": card.provider, "model": card.model, "pricingId": card.pk, "attemptId": attempt.pk},
+    )
+
+
+def end_overrun_banner(card: PriceCard) -> None:
+    end_banners(card.organization, topic=_overrun_topic(card))
+
+
+def _overrun_topic(card: PriceCard) -> str:
+    return f"provider-overrun:{sha256(card.name.encode()).hexdigest()}"  # A name can be longer than a topic.

@@ -1,0 +1,95 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from budgets.providers import serializers
+from budgets.providers.bounds import to_units
+from budgets.providers.budget import change_daily_limit
+from budgets.providers.cards import all_cards, review_card
+from budgets.providers.configured import provider_named, providers_of
+from budgets.providers.days import read_day
+from budgets.providers.models import Attempt, PriceCard
+from budgets.providers.proposals import propose
+from budgets.providers.reconciling import reconcile
+from egbe_site.api.idempotency import idempotent
+from egbe_site.api.views import ApiView, ListApiView
+from egbe_site.errors import NotFound
+from egbe_site.organizations.roles import Permission
+
+
+class PriceCards(ListApiView[PriceCard]):
+    """Every price card, superseded ones too."""
+
+    requires = {"GET": Permission.VIEW, "POST": Permission.ADMINISTER}
+    serializer_class = serializers.PriceCardSerializer
+    filterset_fields = ["provider", "model"]
+
+    def get_queryset(self) -> QuerySet[PriceCard]:
+        return all_cards(self.actor.organization)
+
+    def get_serializer(self, *args: Any, **kwargs: Any) -> serializers.PriceCardSerializer:
+        context = {"providers": providers_of(self.actor.organization)} if args else {}
+        return serializers.PriceCardSerializer(*args, context=context, **kwargs)
+
+    @extend_schema(request=serializers.ReviewSerializer, responses={201: serializers.PriceCardSerializer})
+    @idempotent
+    def post(self, request: Request) -> Response:
+        """State the most that a model can cost. A card never changes: this supersedes the model's earlier ones."""
+        card = review_card(actor=self.actor, **self.validated(serializers.ReviewSerializer))
+        return Response(self.get_serializer(card).data, status=201)
+
+
+class PriceProposal(ApiView):
+    requires = Permission.VIEW
+
+    @extend_schema(parameters=[serializers.ModelNameSerializer], responses=serializers.PriceProposalSerializer)
+    def get(self, request: Request) -> Response:
+        """The highest rates that genai-prices lists for a model, to check before a review. It contacts nobody."""
+        asked = serializers.ModelNameSerializer().run_validation(request.query_params)
+        proposal = propose(provider_named(self.actor.organization, asked["provider"]), asked["model"])
+        if proposal is None:
+            raise NotFound(f'genai-prices lists no model "{asked["model"]}". Take its rates from the provider.')
+        return Response(serializers.PriceProposalSerializer(proposal).data)
+
+
+class Budget(ApiView):
+    requires = {"GET": Permission.VIEW, "PUT": Permission.ADMINISTER}
+
+    @extend_schema(responses=serializers.ProviderBudgetSerializer)
+    def get(self, request: Request) -> Response:
+        """The daily provider budget, and its use on this UTC day."""
+        return Response(serializers.ProviderBudgetSerializer(read_day(self.actor.organization)).data)
+
+    @extend_schema(request=serializers.DailyLimitChangeSerializer, responses=serializers.ProviderBudgetSerializer)
+    def put(self, request: Request) -> Response:
+        """Change the budget, unless someone else has since `expectedRevision` (409). Admitted work goes on."""
+        day = change_daily_limit(actor=self.actor, **self.validated(serializers.DailyLimitChangeSerializer))
+        return Response(serializers.ProviderBudgetSerializer(day).data)
+
+
+class Attempts(ListApiView[Attempt]):
+    """Every request that was made to a model provider."""
+
+    requires = Permission.VIEW
+    serializer_class = serializers.ProviderAttemptSerializer
+    filterset_fields = ["status", "cause"]
+
+    def get_queryset(self) -> QuerySet[Attempt]:
+        return Attempt.objects.of(self.actor.organization).order_by("-pk")
+
+
+class Reconcile(ApiView):
+    requires = Permission.ADMINISTER
+
+    @extend_schema(request=serializers.AttemptReconciliationSerializer, responses=serializers.ProviderAttemptSerializer)
+    @idempotent
+    def post(self, request: Request, pk: int) -> Response:
+        """End an unknown attempt at what the provider charged for it. Any other attempt is a 409."""
+        get_object_or_404(Attempt.objects.of(self.actor.organization), pk=pk)
+        body = self.validated(serializers.AttemptReconciliationSerializer)
+        [attempt] = reconcile(actor=self.actor, costs={pk: to_units(body["cost_usd"])}, reason=body["reason"])
+        return Response(serializers.ProviderAttemptSerializer(attempt, context={"request": request}).data)

@@ -1,0 +1,168 @@
+"""The life of an attempt: checked and recorded before it is sent, then settled, released or left unknown."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from budgets.providers import alerts, cards
+from budgets.providers.bounds import Usage
+from budgets.providers.days import open_day
+from budgets.providers.errors import BadPricing, NotSent, Obstacle
+from budgets.providers.models import Approval, Attempt, AttemptStatus, Cause, Day, PriceCard
+from egbe_site.audit import services as audit
+from egbe_site.operations.server_config import Provider
+from egbe_site.organizations.access import Actor, lock_organization
+from egbe_site.ui.figures import usd
+
+# Connecting, writing and reading each have the provider's timeout, and the last read may begin just inside it.
+TIMEOUTS_UNTIL_OVERDUE = 4
+
+
+@dataclass(frozen=True)
+class Sender:
+    """The worker that is calling. `holds_lease` is asked under the organization's lock, just before each send."""
+
+    lease: str
+    holds_lease: Callable[[], bool]
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """What was read off a request on its way out."""
+
+    provider: str
+    model: str
+    input_bytes: int
+    max_output_tokens: int
+
+
+# Durable, because a record that a caller's transaction could still roll back is no record.
+@transaction.atomic(durable=True)
+def begin(approval: Approval, outgoing: Outgoing, providers: Mapping[str, Provider], sender: Sender) -> Attempt:
+    """Move the request's bound from the approval's reservation to today, or raise NotSent."""
+    lock_organization(approval.organization)
+    if not sender.holds_lease():
+        raise NotSent(Obstacle.LEASE_LOST, "This worker no longer holds the work, so it made no call.")
+    approval = Approval.objects.select_related("organization").get(pk=approval.pk)
+    card = approved_card(approval, outgoing.provider, outgoing.model, providers)
+    bound = card.prices.bound(outgoing.input_bytes, outgoing.max_output_tokens)
+    _require_room(approval, outgoing, bound)
+
+    now = timezone.now()
+    day = open_day(approval.organization, now)
+    approval.calls += 1
+    approval.attempted += bound
+    approval.save(update_fields=["calls", "attempted"])
+    day.budget.reserved -= bound
+    day.budget.save(update_fields=["reserved"])
+    day.unsettled += bound
+    day.save(update_fields=["unsettled"])
+    alerts.watch(day)  # What was reserved yesterday may fill a new day.
+    return Attempt.objects.create(
+        organization=approval.organization,
+        approval=approval,
+        card=card,
+        day=day,
+        sender=sender.lease,
+        input_bytes=outgoing.input_bytes,
+        max_output_tokens=outgoing.max_output_tokens,
+        bound=bound,
+        sent_at=now,
+        overdue_at=now + TIMEOUTS_UNTIL_OVERDUE * timedelta(seconds=providers[card.provider].timeout_seconds),
+    )
+
+
+def approved_card(approval: Approval, provider: str, model: str, providers: Mapping[str, Provider]) -> PriceCard:
+    """Return the approval's card for this model if it may still be used, or raise NotSent."""
+    pinned = approval.cards.select_related("organization")
+    card = pinned.filter(organization=approval.organization, provider=provider, model=model).first()
+    if card is None:
+        raise NotSent(Obstacle.NOT_APPROVED, f'The model "{model}" of provider "{provider}" is not part of {approval}.')
+    try:
+        cards.require_usable(card, providers)
+        cards.require_still_covering(card)
+    except BadPricing as refusal:
+        raise NotSent(Obstacle.PRICING, refusal.message) from refusal
+    return card
+
+
+@transaction.atomic
+def settle(attempt: Attempt, usage: Usage) -> None:
+    """Charge what the provider reported. That is still believed when the attempt has been given up as unknown."""
+    lock_organization(attempt.organization)
+    cost = attempt.card.prices.cost(usage)
+    cause = Cause.OVERRUN if cost > attempt.bound else Cause.ANSWERED
+    tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+    end(attempt, AttemptStatus.SETTLED, cost, cause=cause, detail="", **tokens)
+    if cause == Cause.OVERRUN:
+        _suspend_after(attempt, cost)
+
+
+@transaction.atomic
+def release(attempt: Attempt, cause: Cause, detail: str) -> None:
+    """The provider certainly did no work."""
+    lock_organization(attempt.organization)
+    end(attempt, AttemptStatus.RELEASED, 0, cause=cause, detail=detail)
+
+
+def leave_unknown(attempt: Attempt, cause: Cause, detail: str = "") -> None:
+    """The provider may have done the work, so the bound stays held."""
+    _give_up(Attempt.objects.filter(pk=attempt.pk), cause, detail)
+    _refresh(attempt)
+
+
+def abandon(approval: Approval, lease: str | None = None) -> int:
+    """A worker has died: what it had in flight is unknown. With no `lease`, all the approval's workers have."""
+    attempts = approval.attempts.all()
+    return _give_up(attempts if lease is None else attempts.filter(sender=lease), Cause.WORKER_DIED)
+
+
+def abandon_overdue() -> int:
+    """The same for calls whose worker nobody misses, such as those of a run that was cancelled."""
+    return _give_up(Attempt.objects.filter(overdue_at__lt=timezone.now()), Cause.WORKER_DIED)
+
+
+def end(attempt: Attempt, status: AttemptStatus, cost: int, **fields: object) -> None:
+    """Swap the bound for a cost, on the day it was sent, unless it has one. Take the organization's lock first."""
+    unsettled = Attempt.objects.unsettled().filter(pk=attempt.pk)
+    if unsettled.update(status=status, cost=cost, ended_at=timezone.now(), **fields):
+        Day.objects.filter(pk=attempt.day_id).update(unsettled=F("unsettled") - attempt.bound, spent=F("spent") + cost)
+    _refresh(attempt)
+
+
+def _require_room(approval: Approval, outgoing: Outgoing, bound: int) -> None:
+    if approval.closed_at:
+        raise NotSent(Obstacle.CLOSED, f"The work behind {approval} has ended, so no call was made.")
+    if outgoing.input_bytes > approval.max_input_bytes:
+        sizes = f"{outgoing.input_bytes:,} bytes, and maxInputBytes is {approval.max_input_bytes:,}"
+        raise NotSent(Obstacle.TOO_LARGE, f"The prompt is {sizes}. It was not sent, and is never cut short.")
+    if not 0 < outgoing.max_output_tokens <= approval.max_output_tokens:
+        allowed = f"from 1 to the {approval.max_output_tokens:,} tokens that were approved"
+        raise NotSent(Obstacle.NOT_APPROVED, f"The output cap is {outgoing.max_output_tokens:,}, not {allowed}.")
+    if approval.calls >= approval.max_calls:
+        raise NotSent(Obstacle.EXHAUSTED, f"All {approval.max_calls:,} approved calls have been made.")
+    if bound > approval.reserved:
+        left = f"{usd(approval.reserved)} of the approved {usd(approval.liability)} is left"
+        raise NotSent(Obstacle.EXHAUSTED, f"The call can cost {usd(bound)}, and only {left}.")
+
+
+def _give_up(attempts: QuerySet[Attempt], cause: Cause, detail: str = "") -> int:
+    # No lock, because no total changes: in flight and unknown both hold the bound.
+    in_flight = attempts.filter(status=AttemptStatus.IN_FLIGHT)
+    return in_flight.update(status=AttemptStatus.UNKNOWN, cause=cause, detail=detail)
+
+
+def _refresh(attempt: Attempt) -> None:
+    attempt.refresh_from_db(fields=["status", "cause", "detail", "input_tokens", "output_tokens", "cost", "ended_at"])
+
+
+def _suspend_after(attempt: Attempt, cost: int) -> None:
+    if cards.suspend(attempt.card):
+        reason = f"Attempt {attempt.pk} cost {usd(cost)}, above its bound of {usd(attempt.bound)}."
+        audit.record(Actor.system(attempt.organization), "price_card.suspended", subject=attempt.card, reason=reason)
+        alerts.report_overrun(attempt, reason)
+    alerts.watch(open_day(attempt.organization))

@@ -1,0 +1,61 @@
+"""Changing the daily budget, and its history."""
+
+from decimal import Decimal
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from budgets.providers import alerts
+from budgets.providers.bounds import to_units, to_usd
+from budgets.providers.days import open_day
+from budgets.providers.models import MAX_AMOUNT_USD, Day, ProviderBudget
+from budgets.results.reasons import clean_reason
+from egbe_site.audit import services as audit
+from egbe_site.audit.models import Fact
+from egbe_site.errors import Conflict, Invalid
+from egbe_site.organizations.access import Actor, lock_and_require
+from egbe_site.organizations.models import Organization
+from egbe_site.organizations.roles import Permission
+from egbe_site.ui.figures import usd
+
+LIMIT_CHANGED = "provider_budget.limit_changed"
+
+
+@transaction.atomic
+def change_daily_limit(*, actor: Actor, limit_usd: Decimal, expected_revision: int, reason: str) -> Day:
+    """Set the budget of today and the days after it. Work that was admitted keeps its approval."""
+    lock_and_require(actor, Permission.ADMINISTER)
+    reason = clean_reason(reason)
+    if not 0 <= limit_usd <= MAX_AMOUNT_USD:
+        raise Invalid(f"The daily budget is from 0 to {MAX_AMOUNT_USD:,} USD.")
+    day = open_day(actor.organization)
+    budget = day.budget
+    if budget.revision != expected_revision:
+        raise _stale(budget, expected_revision)
+
+    before, budget.limit = budget.limit, to_units(limit_usd)
+    budget.revision += 1
+    budget.save(update_fields=["limit", "revision"])
+    change = {"before": float(to_usd(before)), "after": float(to_usd(budget.limit))}
+    audit.record(actor, LIMIT_CHANGED, subject=f"revision {budget.revision}", reason=reason, **change)
+    if budget.limit > before:
+        alerts.end_budget_banner(actor.organization)
+    alerts.watch(day)
+    return day
+
+
+def limit_changes(organization: Organization) -> QuerySet[Fact]:
+    """One fact for each revision after the first, newest first. Its `before` and `after` are USD."""
+    return organization.facts.filter(action=LIMIT_CHANGED)
+
+
+def _stale(budget: ProviderBudget, expected_revision: int) -> Conflict:
+    message = (
+        f"The daily budget is {usd(budget.limit)} at revision {budget.revision}, not at revision {expected_revision}."
+    )
+    if last := limit_changes(budget.organization).first():
+        message += f" {last.actor} changed it last, because: “{last.reason}”."
+    return Conflict(
+        f"{message} To replace it, send expectedRevision {budget.revision}.",
+        {"dailyLimitUsd": float(to_usd(budget.limit)), "revision": budget.revision},
+    )

@@ -1,0 +1,37 @@
+"""How a call to a model is refused, or fails."""
+
+from enum import StrEnum
+
+from budgets.providers.models import Attempt
+from egbe_site.errors import Conflict, ServiceUnavailable
+
+
+class BadPricing(Conflict):
+    """`details` has `provider`, `model` and `pricing`: missing, expired, mismatched, suspended or superseded."""
+
+
+class Obstacle(StrEnum):
+    LEASE_LOST = "lease_lost"
+    CLOSED = "closed"
+    EXHAUSTED = "exhausted"  # The approval has no call or no money left.
+    TOO_LARGE = "too_large"
+    NOT_APPROVED = "not_approved"  # The model, the output cap or the address.
+    PRICING = "pricing"
+    NOT_CONFIGURED = "not_configured"  # server.toml cannot be read, or the key is not set.
+
+
+class NotSent(Conflict):
+    """Nothing left this server, nothing was recorded, and none of the approval was used."""
+
+    def __init__(self, obstacle: Obstacle, message: str) -> None:
+        super().__init__(message, {"obstacle": obstacle})
+        self.obstacle = obstacle
+
+
+class CallFailed(ServiceUnavailable):
+    """An attempt was made and brought no answer. It has been accounted for."""
+
+    def __init__(self, attempt: Attempt, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message, {"attemptId": attempt.pk, "cause": attempt.cause})
+        self.attempt = attempt
+        self.retry_after = retry_after

@@ -1,0 +1,98 @@
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+
+from budgets.providers.bounds import to_units, to_usd
+from budgets.providers.models import MAX_AMOUNT_USD, MAX_MODEL_LENGTH, MAX_OVERHEAD_TOKENS, MAX_RATE_USD, Attempt
+from budgets.results.reasons import MAX_REASON_LENGTH
+from egbe_site.ui.figures import usd
+
+
+def _reason_field(help_text: str = "Kept in the audit log, where every member sees it.") -> forms.CharField:
+    return forms.CharField(max_length=MAX_REASON_LENGTH, help_text=help_text)
+
+
+def _usd_field(label: str, most: int | Decimal, decimals: int = 6, **options: Any) -> forms.DecimalField:
+    widget = forms.NumberInput({"step": "any"})
+    return forms.DecimalField(
+        label=label, min_value=0, max_value=most, decimal_places=decimals, widget=widget, **options
+    )
+
+
+def as_typed(amount: Decimal) -> str:
+    """Never in scientific notation."""
+    return f"{amount:f}"
+
+
+class DailyLimitForm(forms.Form):
+    prefix = "daily"  # The Billing page has other forms with a reason.
+
+    limit_usd = _usd_field("US dollars per day", MAX_AMOUNT_USD)
+    expected_revision = forms.IntegerField(min_value=0, widget=forms.HiddenInput)
+    reason = _reason_field()
+
+
+class ModelNameForm(forms.Form):
+    provider = forms.ChoiceField()
+    model = forms.CharField(max_length=MAX_MODEL_LENGTH, help_text="Exactly as the provider's API names it.")
+
+    def __init__(self, *args: Any, providers: Iterable[str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["provider"] = forms.ChoiceField(choices=[(name, name) for name in providers])
+
+
+class CardForm(forms.Form):
+    input_usd = _usd_field(
+        "Input, in US dollars per million tokens",
+        MAX_RATE_USD,
+        decimals=9,
+        help_text="The highest that a call can reach, cache writes and long context included. 0 if it is free.",
+    )
+    output_usd = _usd_field("Output, in US dollars per million tokens", MAX_RATE_USD, decimals=9)
+    overhead_tokens = forms.IntegerField(
+        min_value=0,
+        max_value=MAX_OVERHEAD_TOKENS,
+        help_text="The most that the provider adds to a prompt, such as its instructions for tools.",
+    )
+    expires_at = forms.DateField(
+        label="Expires on",
+        widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"),
+        help_text="From 00:00 UTC on this day, the model gets no call until it has a new card.",
+    )
+    reason = _reason_field("Where you checked these prices. Kept in the audit log.")
+
+    def clean_expires_at(self) -> datetime:
+        day: date = self.cleaned_data["expires_at"]
+        return datetime.combine(day, time.min, UTC)
+
+
+class ReconcileOneForm(forms.Form):
+    """It starts at the bound, so that nothing becomes free by default."""
+
+    def __init__(self, *args: Any, attempts: Sequence[Attempt], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.attempts = attempts
+        self.held = sum(attempt.bound for attempt in attempts)
+        self.fields["cost"] = self.cost_field()
+        self.fields["reason"] = _reason_field()
+
+    def cost_field(self) -> forms.Field:
+        bound = to_usd(self.held)
+        return _usd_field("What the provider charged, in US dollars", bound, initial=as_typed(bound))
+
+    @property
+    def costs(self) -> dict[int, int]:
+        return {attempt.pk: to_units(self.cleaned_data["cost"]) for attempt in self.attempts}
+
+
+class ReconcileManyForm(ReconcileOneForm):
+    def cost_field(self) -> forms.Field:
+        choices = [("bound", f"Count each at its bound, {usd(self.held)} in all"), ("nothing", "Nothing was charged")]
+        return forms.ChoiceField(label="What the provider charged", choices=choices)
+
+    @property
+    def costs(self) -> dict[int, int]:
+        return {attempt.pk: attempt.bound if self.cleaned_data["cost"] == "bound" else 0 for attempt in self.attempts}

@@ -1,0 +1,161 @@
+import re
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+from django.views.generic import TemplateView
+
+from budgets.providers import forms, sections
+from budgets.providers.budget import change_daily_limit, limit_changes
+from budgets.providers.cards import DEFAULT_OVERHEAD_TOKENS, all_cards, newest_cards, review_card
+from budgets.providers.configured import providers_of
+from budgets.providers.days import read_day
+from budgets.providers.models import Attempt, AttemptStatus, PriceCard
+from budgets.providers.proposals import Proposal, propose
+from budgets.providers.reconciling import reconcile
+from egbe_site.errors import Conflict, Invalid
+from egbe_site.organizations.pages import FormPage, Page
+from egbe_site.organizations.roles import Permission
+from egbe_site.ui.figures import usd
+
+ATTEMPTS_PER_PAGE = 50
+CARD_LASTS = timedelta(days=90)
+
+
+class ModelsPage(Page, TemplateView):
+    requires = Permission.VIEW
+    template_name = "providers/models.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        organization = self.actor.organization
+        providers = providers_of(organization)
+        return super().get_context_data(**kwargs) | {
+            "providers": list(providers.items()),
+            "rows": [sections.card_row(card, providers) for card in newest_cards(organization)],
+            "day": read_day(organization),
+            "name_form": forms.ModelNameForm(providers=providers),
+        }
+
+
+class ReviewPage(FormPage[forms.CardForm]):
+    """Reviews a card for the model that is named as `?provider=&model=`."""
+
+    requires = Permission.ADMINISTER
+    template_name = "providers/review.html"
+    form_class = forms.CardForm
+
+    @cached_property
+    def name_form(self) -> forms.ModelNameForm:
+        return forms.ModelNameForm(self.request.GET or None, providers=providers_of(self.actor.organization))
+
+    @cached_property
+    def named(self) -> dict[str, str]:
+        return self.name_form.cleaned_data if self.name_form.is_valid() else {}
+
+    @cached_property
+    def proposal(self) -> Proposal | None:
+        provider = providers_of(self.actor.organization).get(self.named.get("provider", ""))
+        return propose(provider, self.named["model"]) if provider else None
+
+    @cached_property
+    def earlier(self) -> list[PriceCard]:
+        return list(all_cards(self.actor.organization).filter(**self.named)[: sections.RECENT]) if self.named else []
+
+    def get_initial(self) -> dict[str, Any]:
+        last = self.earlier[0] if self.earlier else None
+        # A listed $0 is never filled in: that a model is free is for the admin to say.
+        rates = {
+            name: getattr(last, name) if last else getattr(self.proposal, name, None) or None
+            for name in ("input_usd", "output_usd")
+        }
+        return {name: forms.as_typed(rate) for name, rate in rates.items() if rate is not None} | {
+            "overhead_tokens": last.overhead_tokens if last else DEFAULT_OVERHEAD_TOKENS,
+            "expires_at": (timezone.now() + CARD_LASTS).date(),
+        }
+
+    def submit(self, form: forms.CardForm) -> HttpResponse:
+        if not self.named:
+            raise Invalid("Choose a provider and name its model first.")
+        card = review_card(actor=self.actor, **self.named, **form.cleaned_data)
+        messages.success(self.request, f"{card.name} is priced until {card.expires_at:%Y-%m-%d}.")
+        return redirect(self.url("models"))
+
+
+class DailyBudgetPage(FormPage[forms.DailyLimitForm]):
+    """Takes the Billing page's form, and shows it again by itself when it could not be saved."""
+
+    requires = Permission.ADMINISTER
+    template_name = "providers/daily_budget.html"
+    form_class = forms.DailyLimitForm
+
+    def get_initial(self) -> dict[str, Any]:
+        return sections.daily_limit_initial(read_day(self.actor.organization).budget)
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(**kwargs) | sections.budget(self.actor.organization)
+
+    def submit(self, form: forms.DailyLimitForm) -> HttpResponse:
+        try:
+            day = change_daily_limit(actor=self.actor, **form.cleaned_data)
+        except Conflict as conflict:
+            # What was typed is kept, but at the current revision: whoever saves again has seen what they replace.
+            form.data = typed = self.request.POST.copy()
+            typed[form.add_prefix("expected_revision")] = str(conflict.details["revision"])
+            missed = limit_changes(self.actor.organization).first()
+            return self.render_to_response(self.get_context_data(form=form, is_stale=True, missed=missed))
+        messages.success(self.request, f"The provider budget is now {usd(day.budget.limit)} a day.")
+        return redirect(self.url("billing"))
+
+
+class AttemptsPage(Page, TemplateView):
+    requires = Permission.VIEW
+    template_name = "providers/attempts.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        attempts = Attempt.objects.of(self.actor.organization).order_by("-pk")
+        status = self.request.GET.get("status", "")
+        if status in AttemptStatus.values:
+            attempts = attempts.filter(status=status)
+        page = Paginator(attempts, ATTEMPTS_PER_PAGE).get_page(self.request.GET.get("page"))
+        return super().get_context_data(**kwargs) | {
+            "page": page,
+            "tabs": [(value, label, value == status) for value, label in AttemptStatus.choices],
+            "is_filtered": status in AttemptStatus.values,
+            "unknown_ids": [attempt.pk for attempt in page if attempt.status == AttemptStatus.UNKNOWN],
+        }
+
+
+class ReconcilePage(FormPage[forms.ReconcileOneForm]):
+    """Reconciles the attempts that are named as `?attempt=`, and are still unknown."""
+
+    requires = Permission.ADMINISTER
+    template_name = "providers/reconcile.html"
+
+    @cached_property
+    def chosen(self) -> list[Attempt]:
+        ids = [int(text) for text in self.request.GET.getlist("attempt") if re.fullmatch(r"\d{1,18}", text)]
+        return list(Attempt.objects.of(self.actor.organization).filter(pk__in=ids).order_by("-pk"))
+
+    def get_form_class(self) -> type[forms.ReconcileOneForm]:
+        return forms.ReconcileManyForm if len(self.chosen) > 1 else forms.ReconcileOneForm
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        unknown = [attempt for attempt in self.chosen if attempt.status == AttemptStatus.UNKNOWN]
+        return super().get_form_kwargs() | {"attempts": unknown}
+
+    def submit(self, form: forms.ReconcileOneForm) -> HttpResponse:
+        if ended := reconcile(actor=self.actor, costs=form.costs, reason=form.cleaned_data["reason"]):
+            spent = sum(attempt.liability for attempt in ended)
+            done = f"Reconciled {len(ended)} attempt{pluralize(len(ended))}"
+            messages.success(self.request, f"{done}: {usd(spent)} spent, {usd(form.held - spent)} released.")
+        for attempt in self.chosen:
+            if attempt not in ended:
+                now = attempt.get_status_display().lower()
+                messages.warning(self.request, f"Attempt {attempt.pk} was left alone: it is now {now}.")
+        return redirect(self.url("billing"))
