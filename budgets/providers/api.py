@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
@@ -10,7 +8,7 @@ from budgets.providers import serializers
 from budgets.providers.bounds import to_units
 from budgets.providers.budget import change_daily_limit
 from budgets.providers.cards import all_cards, review_card
-from budgets.providers.configured import provider_named, providers_of
+from budgets.providers.configured import provider_named
 from budgets.providers.days import read_day
 from budgets.providers.models import Attempt, PriceCard
 from budgets.providers.proposals import propose
@@ -30,10 +28,6 @@ class PriceCards(ListApiView[PriceCard]):
 
     def get_queryset(self) -> QuerySet[PriceCard]:
         return all_cards(self.actor.organization)
-
-    def get_serializer(self, *args: Any, **kwargs: Any) -> serializers.PriceCardSerializer:
-        context = {"providers": providers_of(self.actor.organization)} if args else {}
-        return serializers.PriceCardSerializer(*args, context=context, **kwargs)
 
     @extend_schema(request=serializers.ReviewSerializer, responses={201: serializers.PriceCardSerializer})
     @idempotent

@@ -1,10 +1,12 @@
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from rest_framework import serializers
 
 from budgets.providers.bounds import to_usd
 from budgets.providers.cards import DEFAULT_OVERHEAD_TOKENS, Pricing, listed_pricing
+from budgets.providers.configured import providers_of
 from budgets.providers.models import (
     MAX_AMOUNT_USD,
     MAX_MODEL_LENGTH,
@@ -17,8 +19,10 @@ from budgets.providers.models import (
     Purpose,
 )
 from budgets.results.reasons import MAX_REASON_LENGTH
+from egbe_site.api.authentication import actor_of
 from egbe_site.api.serializers import ModelSerializer, Serializer
 from egbe_site.links import absolute_url
+from egbe_site.operations.server_config import Provider
 
 
 class DollarsField(serializers.FloatField):
@@ -73,7 +77,11 @@ class PriceCardSerializer(ModelSerializer[PriceCard]):
         ]
 
     def get_status(self, card: PriceCard) -> str:
-        return listed_pricing(card, self.context["providers"])
+        return listed_pricing(card, self._providers)
+
+    @cached_property
+    def _providers(self) -> dict[str, Provider]:
+        return providers_of(actor_of(self.context["request"]).organization)
 
 
 class PriceProposalSerializer(Serializer):
