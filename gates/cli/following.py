@@ -19,14 +19,24 @@ def follow(client: Client, run_ids: Sequence[int], *, skipped: Sequence[str] = (
     client.patience = PATIENCE_SECONDS
     runs = _wait(client, run_ids)
     gates = [_gate(client, run) for run in runs]
+    weakenings = weakening_lines(client.get(f"/api/runs/{run_ids[0]}/weakenings")["weakenings"])
     return {
-        "verdict": "passed" if all(gate["ok"] for gate in gates) else "blocked",
+        "verdict": "passed" if all(gate["ok"] for gate in gates) and not weakenings else "blocked",
         **{key: runs[0][key] for key in ("project", "candidate", "release", "bundleVersion")},
         "partial": False,
         "skipped": list(skipped),
+        "weakenings": weakenings,
         "gates": gates,
         "log": [],
     }
+
+
+def weakening_lines(weakenings: Sequence[Json]) -> list[str]:
+    return [
+        f"{change['place']}: {change['text']} (against version {each['comparedWith']}, {each['why']})"
+        for each in weakenings
+        for change in each["changes"]
+    ]
 
 
 def _wait(client: Client, run_ids: Sequence[int]) -> list[Json]:

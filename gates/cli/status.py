@@ -1,5 +1,6 @@
 """`egbe status`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -7,7 +8,7 @@ from urllib.parse import quote
 import typer
 
 from gates.cli.exits import Exit
-from gates.cli.output import STDOUT, BundleDirectory, JsonOption, printable, write_json
+from gates.cli.output import STDOUT, BundleDirectory, JsonOption, write_json
 from gates.cli.provenance import CandidateOption, candidate_or_commit
 
 
@@ -22,7 +23,7 @@ def status(
 ) -> None:
     """Ask whether a release may ship. It exits 0 only when the release is ready, with this very candidate."""
     from gates.cli.client import Client
-    from gates.cli.terminal import verdict_line
+    from gates.cli.terminal import one_line, verdict_line
     from gates.engine.files import Folder
     from gates.engine.loading import load_project_name
 
@@ -39,13 +40,19 @@ def status(
     ok = found["verdict"] == "ready" and not objections
     word = "blocked" if objections else found["verdict"]
 
-    lines = [*map(_blocker_line, found["blockers"]), *objections, found["url"]]
+    lines = [*(f"  - {line}" for line in (*objections, *_details(found))), found["url"]]
     summary = f"{project} {release}, candidate {found['candidate']}, bundle version {found['bundleVersion']}"
-    typer.echo("\n".join([verdict_line(ok, word, summary), *map(printable, lines)]), err=json_file == STDOUT)
+    typer.echo("\n".join([verdict_line(ok, word, summary), *map(one_line, lines)]), err=json_file == STDOUT)
     if json_file:
         write_json(json_file, found)
     raise typer.Exit(Exit.PASSED if ok else Exit.BLOCKED)
 
 
-def _blocker_line(blocker: dict[str, Any]) -> str:
-    return "  " + ": ".join(filter(None, [blocker["gate"], blocker["message"]]))
+def _details(release: dict[str, Any]) -> Iterator[str]:
+    from gates.cli.following import weakening_lines
+
+    yield from (f"{blocker['gate']}: {blocker['message']}" for blocker in release["blockers"] if blocker["gate"])
+    yield from (f"Weakened: {line}" for line in weakening_lines(release["weakenings"]))
+    yield from (f"{each['gate']} is waived by {each['by']}: {each['reason']}" for each in release["waivers"])
+    if signed := release["signOff"]:
+        yield f"Signed off by {signed['by']} at {signed['at']}: {signed['reason']}"

@@ -54,6 +54,7 @@ def terminal_report(report: Json, *, verbose: bool = False) -> str:
         _figures(report),
         _failures(report, verbose),
         _problems(report),
+        _weakenings(report),
         _log(report) if verbose else (),
         (f"{gate['id']}: {printable(gate['url'])}" for gate in report["gates"] if "url" in gate),
         (*summary.caveats(report), verdict),
@@ -105,6 +106,12 @@ def _problems(report: Json) -> Iterator[str]:
         if gate["problems"]:
             yield f"{styled('blocked', fg='red')}  {styled(gate['id'], bold=True)}"
             yield from map(_item, gate["problems"])
+
+
+def _weakenings(report: Json) -> Iterator[str]:
+    if weakenings := report.get("weakenings"):
+        yield f"{styled('weakened', fg='red')}  {summary.WEAKENED}"
+        yield from map(_item, weakenings)
 
 
 def _item(text: str) -> str:

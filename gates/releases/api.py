@@ -1,16 +1,25 @@
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from egbe_site.api.views import ListApiView
+from egbe_site.links import absolute_url
 from egbe_site.organizations.roles import Permission
-from gates.releases.models import Release
-from gates.releases.serializers import ReleaseSerializer
-from gates.releases.services import find_release
+from gates.releases import decisions, serializers
+from gates.releases.badges import badge_path, is_badge_public, set_badge_public
+from gates.releases.models import Release, SignOff
+from gates.releases.record import RecordSerializer
+from gates.releases.serializers import NewDecisionSerializer, NewWaiverSerializer, ReleaseSerializer
+from gates.releases.services import find_release, find_sign_off
 from gates.releases.verdicts import verdict_of, verdicts_of
+from gates.releases.weakening import weakenings_of_run
+from gates.runs.api import RunApiView
 from gates.suites.api import ProjectApiView
 
 
@@ -28,11 +37,103 @@ class Releases(ProjectApiView, ListApiView[Release]):
         return verdicts_of(super().paginate_queryset(queryset) or ())
 
 
-class ReleaseDetail(ProjectApiView):
+class ReleaseApiView(ProjectApiView):
+    """A route under /api/projects/{project}/releases/{name}."""
+
+    @cached_property
+    def release(self) -> Release:
+        return find_release(self.project, self.kwargs["name"])
+
+    def verdict(self) -> Response:
+        verdict = verdict_of(find_release(self.project, self.kwargs["name"]))
+        return Response(ReleaseSerializer(verdict, context={"request": self.request}).data)
+
+
+class ReleaseDetail(ReleaseApiView):
     requires = Permission.VIEW
 
     @extend_schema(responses=ReleaseSerializer)
     def get(self, request: Request, project: str, name: str) -> Response:
         """Whether the release may ship, and what blocks it."""
-        verdict = verdict_of(find_release(self.project, name))
-        return Response(ReleaseSerializer(verdict, context={"request": request}).data)
+        return self.verdict()
+
+
+class DecisionApiView(ReleaseApiView):
+    requires = Permission.DECIDE
+
+    def decide(self, service: Callable[..., object], body: type[NewDecisionSerializer]) -> Response:
+        service(actor=self.actor, release=self.release, **self.validated(body))
+        return self.verdict()
+
+
+class ApproveBundle(DecisionApiView):
+    @extend_schema(request=NewDecisionSerializer, responses=ReleaseSerializer)
+    def post(self, request: Request, project: str, name: str) -> Response:
+        """Approve a weakened bundle version, for this release alone."""
+        return self.decide(decisions.approve_bundle, NewDecisionSerializer)
+
+
+class Waivers(DecisionApiView):
+    @extend_schema(request=NewWaiverSerializer, responses=ReleaseSerializer)
+    def post(self, request: Request, project: str, name: str) -> Response:
+        """Waive a gate that has `waivable = true`, for this candidate and bundle version."""
+        return self.decide(decisions.waive_gate, NewWaiverSerializer)
+
+
+class SignOffRelease(DecisionApiView):
+    @extend_schema(request=NewDecisionSerializer, responses=ReleaseSerializer)
+    def post(self, request: Request, project: str, name: str) -> Response:
+        """Sign off a ready release, and freeze its evidence record."""
+        return self.decide(decisions.sign_off, NewDecisionSerializer)
+
+
+class WithdrawSignOff(DecisionApiView):
+    @extend_schema(request=NewDecisionSerializer, responses=ReleaseSerializer)
+    def post(self, request: Request, project: str, name: str) -> Response:
+        """End the release's sign-off. Its record stays."""
+        return self.decide(decisions.withdraw_sign_off, NewDecisionSerializer)
+
+
+class SignOffs(ReleaseApiView, ListApiView[SignOff]):
+    """Every sign-off that the release has had, those that have ended too."""
+
+    requires = Permission.VIEW
+    queryset = SignOff.objects.none()
+    serializer_class = serializers.SignOffSerializer
+
+    def get_queryset(self) -> QuerySet[SignOff]:
+        return self.release.sign_offs.defer("record").select_related("version").order_by("-pk")
+
+
+class Record(ReleaseApiView):
+    requires = Permission.VIEW
+
+    @extend_schema(responses=RecordSerializer)
+    def get(self, request: Request, project: str, name: str, pk: int) -> HttpResponse:
+        """A sign-off's evidence record, byte for byte as it was frozen."""
+        return HttpResponse(find_sign_off(self.release, pk).record, content_type="application/json")
+
+
+class RunWeakenings(RunApiView):
+    requires = Permission.VIEW
+
+    @extend_schema(responses=serializers.RunWeakeningsSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """Where the run's bundle version is weaker than it may be without approval. `egbe run` exits 1 on any."""
+        return Response(serializers.RunWeakeningsSerializer({"weakenings": weakenings_of_run(self.get_run())}).data)
+
+
+class Badge(ProjectApiView):
+    requires = {"GET": Permission.VIEW, "PUT": Permission.ADMINISTER}
+
+    @extend_schema(responses=serializers.BadgeSerializer)
+    def get(self, request: Request, project: str) -> Response:
+        """Whether the project's status badge is public, and its address."""
+        url = absolute_url(request, badge_path(self.project))
+        return Response(serializers.BadgeSerializer({"public": is_badge_public(self.project), "url": url}).data)
+
+    @extend_schema(request=serializers.BadgeSerializer, responses=serializers.BadgeSerializer)
+    def put(self, request: Request, project: str) -> Response:
+        """Make the badge public, or private again."""
+        set_badge_public(actor=self.actor, project=self.project, **self.validated(serializers.BadgeSerializer))
+        return self.get(request, project)

@@ -1,11 +1,15 @@
 from django.apps import AppConfig
+from django.db.models.signals import pre_save
 
 
 class ReleasesConfig(AppConfig):
     name = "gates.releases"
 
     def ready(self) -> None:
-        from gates.releases.services import follow_runs
-        from gates.runs.signals import runs_started
+        from gates.releases import following
+        from gates.runs.models import Run
+        from gates.runs.signals import run_changed, runs_started
 
-        runs_started.connect(follow_runs)
+        pre_save.connect(following.before_run_is_saved, sender=Run)
+        runs_started.connect(following.on_runs_started)
+        run_changed.connect(following.on_run_changed)

@@ -1,9 +1,11 @@
 from typing import Self
 
 from django.db import models
+from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
+from egbe_site.formats.schema import MAX_NAME_LENGTH
 from egbe_site.organizations.models import Organization, Project
 from gates.runs.models import MAX_RELEASE_LENGTH
 from gates.runs.tallies import Build
@@ -17,7 +19,7 @@ class ReleaseQuerySet(models.QuerySet["Release"]):
 
 
 class Release(models.Model):
-    """A name, and the candidate that would ship under it now. Its verdict is worked out, never stored."""
+    """A name, and the candidate that would ship under it now. Its verdict is worked out, never read from here."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="releases")
     name = models.CharField(max_length=MAX_RELEASE_LENGTH)
@@ -30,17 +32,31 @@ class Release(models.Model):
     base_candidate = models.CharField(max_length=MAX_CANDIDATE_LENGTH, blank=True)
     base_version = models.ForeignKey(BundleVersion, models.RESTRICT, null=True, blank=True, related_name="+")
 
+    # What `settling` keeps: the build that it was last ready with, and the verdict that was last announced.
+    unsettled = models.BooleanField(default=False, help_text="Its runs have changed since these were written.")
+    ready_candidate = models.CharField(max_length=MAX_CANDIDATE_LENGTH, blank=True)
+    ready_version = models.ForeignKey(BundleVersion, models.RESTRICT, null=True, blank=True, related_name="+")
+    announced_candidate = models.CharField(max_length=MAX_CANDIDATE_LENGTH, blank=True)
+    announced_verdict = models.CharField(max_length=10, blank=True)
+
     objects = ReleaseQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="release_name_is_unique")]
+        indexes = [models.Index(fields=["project"], condition=Q(unsettled=True), name="unsettled_releases")]
 
     def __str__(self) -> str:
         return f"{self.project} {self.name}"
 
     def get_absolute_url(self) -> str:
+        return self.url("release")
+
+    def url(self, page: str, **more: object) -> str:
+        """The path of a page under this release."""
         project = self.project
-        return reverse("release", kwargs={"org": project.organization.slug, "project": project.slug, "name": self.name})
+        return reverse(
+            page, kwargs={"org": project.organization.slug, "project": project.slug, "name": self.name, **more}
+        )
 
     @property
     def build(self) -> Build:
@@ -48,5 +64,114 @@ class Release(models.Model):
 
     @property
     def base(self) -> Build | None:
-        """What the last release before this one was ready with. It is settled when this one begins."""
+        """What the last release before this one was ready with. It is frozen when this one begins."""
         return Build(self.base_version, self.base_candidate) if self.base_version else None
+
+
+class Decision(models.Model):
+    """What a release manager decided, and the candidate and bundle version that they were looking at."""
+
+    candidate = models.CharField(max_length=MAX_CANDIDATE_LENGTH)
+    version = models.ForeignKey(BundleVersion, models.RESTRICT, related_name="+")
+    reason = models.TextField()
+    decided_by = models.CharField(max_length=254)
+    decided_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+
+    def is_about(self, build: Build) -> bool:
+        return (self.version_id, self.candidate) == (build.version.pk, build.candidate)
+
+
+class Approval(Decision):
+    release = models.ForeignKey(Release, models.CASCADE, related_name="approvals")
+    changes = models.JSONField(help_text="The weakenings, in the words that were shown.")
+
+    def __str__(self) -> str:
+        return f"approval of {self.version} for {self.release}"
+
+
+class Yardstick(models.Model):
+    """A bundle version that the release's own may not be weaker than, until an approval sets it aside."""
+
+    class Origin(models.TextChoices):
+        BASE = "base", "its base"
+        FIRST = "first", "the project's first"
+        OWN = "own", "which this release had before"
+        CANDIDATE = "candidate", "under which one of its candidates ran elsewhere"
+
+    release = models.ForeignKey(Release, models.CASCADE, related_name="yardsticks")
+    version = models.ForeignKey(BundleVersion, models.RESTRICT, related_name="+")
+    origin = models.CharField(max_length=10, choices=Origin)
+    approval = models.ForeignKey(Approval, models.RESTRICT, null=True, blank=True, related_name="yardsticks")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["release", "version"], condition=Q(approval=None), name="one_yardstick_for_a_version"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"version {self.version.number}, {self.get_origin_display()}"
+
+
+class Waiver(Decision):
+    """It lapses with its candidate or its bundle version."""
+
+    release = models.ForeignKey(Release, models.CASCADE, related_name="waivers")
+    gate = models.CharField(max_length=MAX_NAME_LENGTH)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["release", "candidate", "version", "gate"], name="gate_is_waived_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"waiver of {self.gate} for {self.release}"
+
+
+class SignOff(Decision):
+    """Once it has ended it never holds again. Its record never changes."""
+
+    release = models.ForeignKey(Release, models.CASCADE, related_name="sign_offs")
+    record = models.TextField(help_text="JSON, kept as text so that a download has the hash that the audit log gives.")
+    sha256 = models.CharField(max_length=64)
+    ended_at = models.DateTimeField(null=True, blank=True)
+    ended_by = models.CharField(max_length=254, blank=True)
+    end_reason = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["release"], condition=Q(ended_at=None), name="one_sign_off_in_force")
+        ]
+
+    def __str__(self) -> str:
+        return f"sign-off {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return self.release.url("release-record", pk=self.pk)
+
+
+class CachedDifference(models.Model):
+    """Versions never change, so this holds until the rules of `gates.engine.weakening` do."""
+
+    old = models.ForeignKey(BundleVersion, models.CASCADE, related_name="+")
+    new = models.ForeignKey(BundleVersion, models.CASCADE, related_name="+")
+    changes = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["old", "new"], name="difference_is_cached_once")]
+
+    def __str__(self) -> str:
+        return f"from {self.old} to {self.new}"
+
+
+class PublicBadge(models.Model):
+    """While this row exists, anyone may see the project's verdicts as an image."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return f"badge of {self.project}"

@@ -1,12 +1,10 @@
-from collections.abc import Sequence
+"""Finding a release, and holding it still while something is done to it."""
 
-from django.utils import timezone
-
-from egbe_site.errors import NotFound
+from egbe_site.errors import Conflict, NotFound
+from egbe_site.organizations.access import Actor, lock_and_require
 from egbe_site.organizations.models import Project
-from gates.releases.models import Release
-from gates.releases.verdicts import Word, verdicts_of
-from gates.runs.models import Run
+from egbe_site.organizations.roles import Permission
+from gates.releases.models import Release, SignOff
 
 
 def find_release(project: Project, name: str) -> Release:
@@ -16,20 +14,27 @@ def find_release(project: Project, name: str) -> Release:
         raise NotFound(f'{project} has no release "{name}". `egbe run --release` starts one.') from None
 
 
-def follow_runs(runs: Sequence[Run], **_: object) -> None:
-    """A candidate becomes a release's current one with its first run there. Going back to an older one never does."""
-    run = runs[0]
-    if not run.release or run.shadow or run.rerun_of:
-        return
-    build = {"candidate": run.candidate, "version": run.gate.version}
-    release, created = run.project.releases.get_or_create(name=run.release, defaults=build)
-    if created:
-        others = verdicts_of(run.project.releases.exclude(pk=release.pk).order_by("-pk"))
-        if base := next((each.release for each in others if each.word == Word.READY), None):
-            release.base_name, release.base_candidate, release.base_version = base.name, base.candidate, base.version
-            release.save()
-    earlier = run.project.runs.filter(release=run.release, candidate=run.candidate, shadow=False, pk__lt=run.pk)
-    is_new_candidate = run.candidate != release.candidate and not earlier.exists()
-    is_new_version = run.candidate == release.candidate and run.gate.version_id != release.version_id
-    if is_new_candidate or is_new_version:
-        Release.objects.filter(pk=release.pk).update(**build, updated_at=timezone.now())
+def find_sign_off(release: Release, pk: int) -> SignOff:
+    try:
+        return release.sign_offs.get(pk=pk)
+    except SignOff.DoesNotExist:
+        raise NotFound(f"{release} has no sign-off {pk}.") from None
+
+
+def lock_as_seen(
+    actor: Actor, permission: Permission, release: Release, candidate: str, bundle_version: int
+) -> Release:
+    """The release as it is now, unless that is not what the actor saw. Releases move only under this same lock."""
+    lock_and_require(actor, permission)
+    release = Release.objects.of(actor.organization).get(pk=release.pk)
+    require_current(release, candidate, bundle_version)
+    return release
+
+
+def require_current(release: Release, candidate: str, bundle_version: int) -> None:
+    if (release.candidate, release.version.number) != (candidate, bundle_version):
+        raise Conflict(
+            f"Nothing was done: this release now has the candidate {release.candidate} and bundle version "
+            f"{release.version.number}. Look it over first.",
+            {"candidate": release.candidate, "bundleVersion": release.version.number},
+        )

@@ -4,16 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from django.db.models import Max
-
-from gates.engine.reports import SuiteReport
-from gates.releases.models import Release
-from gates.releases.verdicts import Blocker, Verdict, verdicts_of
-from gates.runs.models import Result, Run
-from gates.runs.standings import Standing
+from gates.engine.kinds.results import ResultsGate
+from gates.engine.reports import Status, SuiteReport
+from gates.releases.verdicts import Blocker, Verdict
+from gates.runs.models import Result
+from gates.runs.standings import Standing, State
 from gates.runs.tallies import Example
-
-EARLIER_CANDIDATES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -29,14 +25,24 @@ class Explanation:
 
     @property
     def more_cases(self) -> int:
-        report = self.blocker.standing.report
+        report = self.blocker.standing.report if self.blocker.standing else None
         suites = report.suites if report else []
         return sum(suite.failed + suite.errors for suite in suites if not suite.ok) - len(self.cases)
+
+    @property
+    def outweighed_pass(self) -> tuple[int, int] | None:
+        """A green run that left the gate red, and the earlier run whose failure still counts."""
+        standing = self.blocker.standing
+        if not (standing and standing.state == State.FAILED and standing.newest_run and standing.newest_run.ok):
+            return None
+        failures = (case.run_id for case in standing.blocking_cases if case.status == Status.FAILED)
+        earlier = next((run_id for run_id in failures if run_id != standing.newest_run.pk), None)
+        return (standing.newest_run.pk, earlier) if earlier else None
 
 
 def explain(blockers: Sequence[Blocker], *, most_cases: int) -> list[Explanation]:
     """Each blocker with its first failing cases and their first reasons, in one query."""
-    shown = [blocker.standing.blocking_cases[:most_cases] for blocker in blockers]
+    shown = [blocker.standing.blocking_cases[:most_cases] if blocker.standing else [] for blocker in blockers]
     results = Result.objects.filter(pk__in=[example.result_id for examples in shown for example in examples])
     reasons = {pk: next(iter(every), "") for pk, every in results.values_list("pk", "reasons")}
     return [
@@ -48,6 +54,12 @@ def explain(blockers: Sequence[Blocker], *, most_cases: int) -> list[Explanation
 @dataclass(frozen=True)
 class GateRow:
     standing: Standing
+    is_waived: bool = False
+    is_waivable: bool = False
+
+    @property
+    def status(self) -> str:
+        return "waived" if self.is_waived else self.standing.state
 
     @property
     def passed(self) -> int:
@@ -68,8 +80,25 @@ class GateRow:
         return run is not None and run.gate_id == self.standing.gate.pk
 
     @property
+    def takes_files(self) -> bool:
+        return self.standing.gate.kind == ResultsGate.kind
+
+    @property
+    def runs_elsewhere(self) -> bool:
+        run = self.standing.newest_run
+        return run is not None and run.is_executed_elsewhere
+
+    @property
+    def runs_here(self) -> bool:
+        return not (self.takes_files or self.runs_elsewhere)
+
+    @property
     def _suites(self) -> list[SuiteReport]:
         return self.standing.report.suites if self.standing.report else []
+
+
+def gate_rows(verdict: Verdict) -> list[GateRow]:
+    return [GateRow(gate.standing, gate.is_waived, gate.is_waivable) for gate in verdict.gates]
 
 
 @dataclass(frozen=True)
@@ -100,20 +129,3 @@ class SuiteRow:
 
 def suite_rows(verdict: Verdict) -> list[SuiteRow]:
     return [SuiteRow(each, suite) for each in verdict.standings if each.report for suite in each.report.suites]
-
-
-def earlier_candidates(release: Release) -> list[Verdict]:
-    """How the release would stand with each of its other candidates, newest first."""
-    others = release.project.runs.counted().filter(release=release.name).exclude(candidate=release.candidate)
-    last_of_each = others.values("candidate").annotate(last=Max("pk")).values("last")
-    runs = Run.objects.filter(pk__in=last_of_each).select_related("gate__version").order_by("-pk")
-    return verdicts_of(
-        Release(
-            project=release.project,
-            name=release.name,
-            candidate=run.candidate,
-            version=run.gate.version,
-            updated_at=run.created_at,
-        )
-        for run in runs[:EARLIER_CANDIDATES_SHOWN]
-    )

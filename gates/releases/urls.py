@@ -1,14 +1,34 @@
 from django.urls import path
 
-from gates.releases import api, views
+from gates.releases import api, decision_views, views
+
+_API = "projects/<str:project>/releases/<str:name>"
+_PAGE = "releases/<str:project>/<str:name>"
 
 api_patterns = [
+    path("projects/<str:project>/badge", api.Badge.as_view(), name="api-badge"),
     path("projects/<str:project>/releases", api.Releases.as_view(), name="api-releases"),
-    path("projects/<str:project>/releases/<str:name>", api.ReleaseDetail.as_view(), name="api-release"),
+    path(_API, api.ReleaseDetail.as_view(), name="api-release"),
+    path(f"{_API}/approve-bundle", api.ApproveBundle.as_view(), name="api-release-approve"),
+    path(f"{_API}/waivers", api.Waivers.as_view(), name="api-release-waive"),
+    path(f"{_API}/sign-off", api.SignOffRelease.as_view(), name="api-release-sign-off"),
+    path(f"{_API}/withdraw-sign-off", api.WithdrawSignOff.as_view(), name="api-release-withdraw"),
+    path(f"{_API}/sign-offs", api.SignOffs.as_view(), name="api-release-sign-offs"),
+    path(f"{_API}/sign-offs/<int:pk>/record", api.Record.as_view(), name="api-release-record"),
+    path("runs/<int:pk>/weakenings", api.RunWeakenings.as_view(), name="api-run-weakenings"),
 ]
 
 page_patterns = [
     path("releases/", views.Releases.as_view(), name="releases"),
-    path("releases/<str:project>/<str:name>/", views.ReleasePage.as_view(), name="release"),
-    path("releases/<str:project>/<str:name>/run/", views.RunGates.as_view(), name="release-run"),
+    path(f"{_PAGE}/", views.ReleasePage.as_view(), name="release"),
+    path(f"{_PAGE}/run/", views.RunGates.as_view(), name="release-run"),
+    path(f"{_PAGE}/badge/", views.ChangeBadge.as_view(), name="release-badge"),
+    path(f"{_PAGE}/approve-bundle/", decision_views.ApproveBundle.as_view(), name="release-approve"),
+    path(f"{_PAGE}/waive/<str:gate>/", decision_views.WaiveGate.as_view(), name="release-waive"),
+    path(f"{_PAGE}/sign-off/", decision_views.SignOffRelease.as_view(), name="release-sign-off"),
+    path(f"{_PAGE}/withdraw-sign-off/", decision_views.WithdrawSignOff.as_view(), name="release-withdraw"),
+    path(f"{_PAGE}/sign-offs/<int:pk>/", views.RecordPage.as_view(), name="release-record"),
+    path(f"{_PAGE}/sign-offs/<int:pk>/record.json", views.RecordDownload.as_view(), name="release-record-download"),
 ]
+
+root_patterns = [path("badges/<slug:organization>/<str:project>.svg", views.badge, name="badge")]

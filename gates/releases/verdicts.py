@@ -1,12 +1,14 @@
 """Whether a release may ship, and what blocks it."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from gates.releases.models import Release
-from gates.runs.standings import Standing, State, standings_of_builds
+from gates.releases.models import Release, SignOff, Waiver
+from gates.releases.weakening import Weakening, summary_of, weakenings_of
+from gates.runs.standings import Standing, standings_of_builds
 
 
 class Word(StrEnum):
@@ -19,6 +21,7 @@ class BlockerCode(StrEnum):
     """In the order in which blockers are listed."""
 
     GATE_FAILED = "gate-failed"
+    BUNDLE_WEAKENED = "bundle-weakened"
     GATE_NOT_RUN = "gate-not-run"
     GATE_RUNNING = "gate-running"
 
@@ -27,34 +30,82 @@ class BlockerCode(StrEnum):
 class Blocker:
     code: BlockerCode
     message: str
-    standing: Standing
+    standing: Standing | None = None  # A weakened bundle is no one gate's.
 
     @property
-    def gate(self) -> str:
-        return self.standing.gate.name
+    def gate(self) -> str | None:
+        return self.standing.gate.name if self.standing else None
+
+    @property
+    def title(self) -> str:
+        return self.gate or "Weakened bundle"
+
+    def __str__(self) -> str:
+        return f"{self.gate}: {self.message}" if self.gate else self.message
+
+
+@dataclass(frozen=True)
+class GateVerdict:
+    standing: Standing
+    waiver: Waiver | None
+
+    @property
+    def is_waived(self) -> bool:
+        return self.waiver is not None and not self.standing.ok
+
+    @property
+    def status(self) -> str:
+        return "waived" if self.is_waived else self.standing.state
+
+    @property
+    def is_waivable(self) -> bool:
+        return bool(self.standing.gate.definition.options.waivable) and not (self.waiver or self.standing.ok)
 
 
 @dataclass(frozen=True)
 class Verdict:
     release: Release
     standings: list[Standing]
+    weakenings: Sequence[Weakening] = ()
+    waivers: Sequence[Waiver] = ()
+    open_sign_off: SignOff | None = None
+
+    @cached_property
+    def gates(self) -> list[GateVerdict]:
+        waivers = {waiver.gate: waiver for waiver in self.waivers}
+        return [GateVerdict(standing, waivers.get(standing.gate.name)) for standing in self.standings]
 
     @cached_property
     def blockers(self) -> list[Blocker]:
-        blocking = sorted(self.standings, key=lambda standing: bool(standing.gate.definition.requires()))
-        return [
-            Blocker(code, standing.message, standing)
-            for code in BlockerCode
-            for standing in blocking
-            if code == f"gate-{standing.state}"
-        ]
+        blocking = [gate.standing for gate in self.gates if not (gate.standing.ok or gate.is_waived)]
+        blocking.sort(key=lambda standing: bool(standing.gate.definition.requires()))
+        blockers = [Blocker(BlockerCode(f"gate-{standing.state}"), standing.message, standing) for standing in blocking]
+        if self.weakenings:
+            blockers.append(Blocker(BlockerCode.BUNDLE_WEAKENED, summary_of(self.weakenings)))
+        return sorted(blockers, key=lambda blocker: list(BlockerCode).index(blocker.code))
+
+    @property
+    def failure(self) -> Blocker | None:
+        """The first blocker that no amount of waiting or running will clear by itself."""
+        settled = (BlockerCode.GATE_FAILED, BlockerCode.BUNDLE_WEAKENED)
+        return next((blocker for blocker in self.blockers if blocker.code in settled), None)
 
     @property
     def word(self) -> Word:
-        states = {standing.state for standing in self.standings}
-        if states == {State.OK}:
+        if self.standings and not self.blockers:
             return Word.READY
-        return Word.RUNNING if State.RUNNING in states and State.FAILED not in states else Word.BLOCKED
+        is_running = any(blocker.code == BlockerCode.GATE_RUNNING for blocker in self.blockers)
+        return Word.RUNNING if is_running and not self.failure else Word.BLOCKED
+
+    @property
+    def sign_off(self) -> SignOff | None:
+        """A failure in a run that is still going counts at once, though the sign-off is ended when the run does."""
+        held = self.open_sign_off
+        return held if held and held.is_about(self.release.build) and not self.failure else None
+
+    @property
+    def signed_off(self) -> bool:
+        return self.sign_off is not None
 
     @property
     def is_live(self) -> bool:
@@ -71,4 +122,19 @@ def verdicts_of(releases: Iterable[Release]) -> list[Verdict]:
     """In a fixed number of queries, however many releases there are."""
     releases = list(releases)
     standings = standings_of_builds({release.build for release in releases})
-    return [Verdict(release, list(standings[release.build].values())) for release in releases]
+    weakenings = weakenings_of(releases)
+    waivers: defaultdict[int, list[Waiver]] = defaultdict(list)
+    for waiver in Waiver.objects.filter(release__in=releases).select_related("version").order_by("pk"):
+        waivers[waiver.release_id].append(waiver)
+    in_force = SignOff.objects.filter(release__in=releases, ended_at=None).defer("record")
+    sign_offs = {each.release_id: each for each in in_force.select_related("version", "release__project__organization")}
+    return [
+        Verdict(
+            release,
+            list(standings[release.build].values()),
+            weakenings[release],
+            [waiver for waiver in waivers[release.pk] if waiver.is_about(release.build)],
+            sign_offs.get(release.pk),
+        )
+        for release in releases
+    ]

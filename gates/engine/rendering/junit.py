@@ -23,6 +23,8 @@ def junit_report(report: Json) -> str:
         if gate["problems"] or not gate["suites"]:
             status = "passed" if gate["ok"] else "failed"
             xml.append(_suite(gate["id"], [_case(gate["id"], gate["id"], status, gate["problems"])]))
+    if weakenings := report.get("weakenings"):
+        xml.append(_suite("bundle", [_case("bundle", "is not weakened", "failed", weakenings)]))
     for gate_id in report["skipped"]:
         xml.append(_suite(gate_id, [_case(gate_id, gate_id, "skipped", ["left out of this run"])]))
     xml.update_statistics()

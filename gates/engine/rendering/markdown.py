@@ -19,6 +19,7 @@ def markdown_report(report: Json) -> str:
         *([caveat] for caveat in summary.caveats(report)),
         list(_table(report)),
         _section("Problems", (f"- {code(g['id'])}: {code(text)}" for g in report["gates"] for text in g["problems"])),
+        _section("Weakened bundle", (f"- {code(text)}" for text in report.get("weakenings", ())[:MOST_FAILURES])),
         _section("Failures", _failures(report)),
         _section(
             "Figures",

@@ -7,6 +7,7 @@ from egbe_site.formats.rates import percent
 from gates.engine.rendering.json_report import Json
 
 COLUMNS = ("Gate / suite", "Status", "Passed", "Rate", "Minimum")
+WEAKENED = "Undo these changes, or have a release manager approve them for a release."
 
 
 def headline(report: Json) -> str:
@@ -15,6 +16,8 @@ def headline(report: Json) -> str:
     parts = [f"{sum(gate['ok'] for gate in gates)} of {len(gates)} gates ok"]
     if suites:
         parts.append(f"{sum(s['passed'] for s in suites):,} of {sum(s['total'] for s in suites):,} cases passed")
+    if report.get("weakenings"):
+        parts.append("but the bundle is weakened")
     return f"{report['project']}: {', '.join(parts)}"
 
 

@@ -1,7 +1,10 @@
 import pytest
 
+from egbe_site.audit.models import Fact
+from gates.runs.cancelling import cancel_run
 from gates.runs.models import Run
-from tests.support.bundles import behavior, case, cases, suite
+from gates.runs.voiding import void_run
+from tests.support.bundles import behavior, case, cases, gate, suite
 from tests.support.pages import queries_of, visit
 from tests.support.runs import OUTAGE, WRONG, named, work
 
@@ -68,7 +71,7 @@ def test_run_starts_only_what_has_not_run_under_the_releases_own_version(shop, e
     assert "Ready to ship" in visit(engineer, RELEASE).text
 
 
-@pytest.mark.parametrize(("button", "started"), [("Rerun main", 1), ("Rerun all gates", 2)])
+@pytest.mark.parametrize(("button", "started"), [("Run again main", 1), ("Run all again", 2)])
 def test_a_second_press_starts_nothing_even_if_the_first_run_has_ended(shop, engineer, button, started):
     shop.run()
     page = visit(engineer, RELEASE)
@@ -82,7 +85,7 @@ def test_a_press_on_a_page_that_shows_an_older_candidate_starts_nothing(shop, en
     shop.run()
     page = visit(engineer, RELEASE)
     shop.run("c2")
-    assert "now has another candidate" in page.press("Rerun all gates").text
+    assert "now has the candidate c2" in page.press("Run all again").text
     assert Run.objects.count() == 4
 
 
@@ -102,15 +105,18 @@ def test_a_green_rerun_leaves_the_release_blocked(shop, engineer):
     shop.override(late=WRONG)
     shop.run()
     shop.override()
-    visit(engineer, RELEASE).press("Rerun main")
+    visit(engineer, RELEASE).press("Run again main")
     work()
-    assert "Failed 1 of 2 passed 1 flaky 2 ·" in visit(engineer, RELEASE).text
+    assert "Failed 1 of 2 passed 1 flaky 2 ·" in (page := visit(engineer, RELEASE)).text
+    first, again = Run.objects.filter(gate__name="main").order_by("pk")
+    assert f"Run {again.pk} passed, but the failure in run {first.pk} still counts" in page.text
+    assert f"returns/late counts as failed, from run {first.pk}" in page.text
 
 
 def test_a_refusal_is_shown_on_the_release(shop, engineer):
     shop.run()
     shop.configure("")
-    page = visit(engineer, RELEASE).press("Rerun main")
+    page = visit(engineer, RELEASE).press("Run again main")
     assert "Release 1.0" in page.text
     assert "The server cannot run the target" in page.text
 
@@ -120,7 +126,7 @@ def test_a_refusal_is_shown_on_the_release(shop, engineer):
 )
 def test_a_spoiled_form_starts_nothing(shop, engineer, change):
     shop.run()
-    assert "Started" not in visit(engineer, RELEASE).press("Rerun all gates", **change).text
+    assert "Started" not in visit(engineer, RELEASE).press("Run all again", **change).text
     assert Run.objects.count() == 2
 
 
@@ -144,7 +150,7 @@ def test_names_stay_text_in_pages_forms_and_commands(hosted, engineer):
     page = listing.click(f"shop {name}")
     assert "<i>" not in listing.source + page.source
     assert f"--candidate '{candidate}'" in page.text
-    assert f"Started main for {candidate}." in page.press("Rerun main").text
+    assert f"Started main for {candidate}." in page.press("Run again main").text
 
 
 def test_releases_are_listed_newest_first_and_filtered(shop, viewer, outsider):
@@ -168,3 +174,43 @@ def test_more_releases_candidates_and_attempts_take_no_more_queries(shop, engine
     for candidate, release in [("c3", "1.0"), ("c3", "1.0"), ("c4", "2.0")]:
         shop.run(candidate, release)
     assert [queries_of(engineer, path) for path in (RELEASE, "releases/")] == before
+
+
+def test_stale_results_are_shown_with_the_change_that_made_them_so(shop, viewer):
+    shop.run()
+    stricter = suite("returns", named("early", requiredEvidence=["a"]), named("late"))
+    shop.push(main=behavior(stricter), other=behavior(suite("tone", case("a"), case("b", "no"))))
+    shop.run(gates=["other"])
+    text = visit(viewer, RELEASE).text
+    assert (
+        "Stale main 1 case was answered under version 1. Since then: main/returns: 1 case made stricter early" in text
+    )
+    assert "other/tone" not in text
+
+
+def test_a_portable_run_is_requested_and_never_started_by_the_server(shop, engineer):
+    run, other = shop.start(portable=True, job_url="https://ci.example.com/7")
+    for each in (run, other):
+        cancel_run(actor=engineer.actor, run=each)
+    page = visit(engineer, RELEASE)
+    assert set(page.forms) == {"Run again main", "Run again other"}
+    assert page.links["CI job of main"] == "https://ci.example.com/7"
+
+    assert f"egbe rerun {run.pk}" in page.press("Run again main").text
+    assert "egbe run --release 1.0 --candidate c1" in page.press("Run again main", gates=["main", "other"]).text
+    assert Run.objects.count() == 2
+    assert Fact.objects.filter(action="run.rerun_requested").count() == 1
+
+
+def test_a_results_gate_leads_to_the_import_form(hosted, engineer):
+    hosted.push(main=behavior(suite("s", case("a"))), unit=gate("results", b""))
+    hosted.run(gates=["main"])
+    form = visit(engineer, RELEASE).click("Import results for unit")
+    assert all(f'value="{value}"' in form.source for value in ("unit", "1.0", "c1"))
+
+
+def test_a_voided_run_stays_on_show(shop, release_manager):
+    shop.override(late=WRONG)
+    run, _ = shop.run()
+    void_run(actor=release_manager.actor, run=run, reason="Staging had the wrong key")
+    assert ": Staging had the wrong key" in visit(release_manager, RELEASE).text

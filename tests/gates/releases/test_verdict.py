@@ -122,7 +122,9 @@ FRESH_STARTS = {
     "renamed suite and gate": {"other": behavior(suite("t", named("b"), named("a")))},
     "moved to a safety gate": {"main": safety(suite("s", named("a"), named("b")))},
     "added evidence": {"main": behavior(suite("s", named("a", requiredEvidence=["a"]), named("b")))},
-    "added check": {"main": behavior(suite("s", named("a", checks=[{"path": "decision", "contains": "y"}])))},
+    "added check": {
+        "main": behavior(suite("s", named("a", checks=[{"path": "decision", "contains": "y"}]), named("b")))
+    },
     "added routing": {"main": two_cases(minimum_pass_rate=0.9), "routes": routing()},
     "other pace": {"main": two_cases(), "target": {"python": "scripted:decide", "concurrency": 1}},
 }
@@ -240,5 +242,5 @@ def test_verdicts_take_the_same_queries_however_many_releases_there_are(hosted, 
     releases = Release.objects.of(hosted.member.organization)
     verdicts_of(releases.all())
 
-    with django_assert_num_queries(4):
+    with django_assert_num_queries(7):
         assert [verdict.word for verdict in verdicts_of(releases.all())] == ["ready"] * 3

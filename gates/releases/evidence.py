@@ -1,0 +1,124 @@
+"""What a verdict rests on, and what a release manager should know before signing it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+
+from django.db.models import Max
+
+from gates.releases.differences import Pair, differences_of
+from gates.releases.models import Approval, Release
+from gates.releases.verdicts import Blocker, BlockerCode, Verdict, Word
+from gates.runs.models import Import, Run, RunQuerySet, RunStatus
+from gates.runs.standings import standings_of_builds
+from gates.runs.tallies import Build, Example
+from gates.suites.models import EvidenceFile
+
+_MOST_EARLIER_CANDIDATES = 50
+_MOST_OTHER_RELEASES = 10
+
+
+@dataclass(frozen=True)
+class EarlierCandidate:
+    """How the gates stand for a candidate that the release has left. Decisions about it are not counted."""
+
+    verdict: Verdict
+    last_run: Run
+
+    @property
+    def failures(self) -> list[Blocker]:
+        return [blocker for blocker in self.verdict.blockers if blocker.code == BlockerCode.GATE_FAILED]
+
+    @property
+    def failing_cases(self) -> list[Example]:
+        return [case for standing in self.verdict.standings for case in standing.blocking_cases]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    verdict: Verdict
+    runs: list[Run]  # Those that count.
+    voided_runs: list[Run]
+    approvals: list[Approval]
+    earlier_candidates: list[EarlierCandidate]  # Those that failed.
+    stricter_releases: list[Release]
+    definition_files: list[dict[str, str]]
+    evidence_files: list[dict[str, str]]
+
+    @property
+    def has_caveats(self) -> bool:
+        decided = self.verdict.waivers, self.approvals, self.voided_runs
+        doubtful = self.unknown_runs, self.unverified_runs, self.flaky_count
+        return any((*decided, *doubtful, self.earlier_candidates, self.stricter_releases))
+
+    @property
+    def unknown_runs(self) -> list[Run]:
+        return [run for run in self.runs if run.status == RunStatus.UNKNOWN]
+
+    @property
+    def unverified_runs(self) -> list[Run]:
+        return [run for run in self.runs if run.build_unverified]
+
+    @property
+    def flaky_count(self) -> int:
+        return sum(standing.tally.flaky for standing in self.verdict.standings if standing.tally)
+
+    @property
+    def flaky_cases(self) -> list[Example]:
+        return [case for standing in self.verdict.standings if standing.tally for case in standing.tally.flaky_cases]
+
+
+def evidence_of(verdict: Verdict) -> Evidence:
+    release = verdict.release
+    runs = list(_runs_of_candidate(release).counted())
+    sent = EvidenceFile.objects.filter(push__in={run.push_id for run in runs}), Import.objects.filter(run__in=runs)
+    return Evidence(
+        verdict,
+        runs,
+        voided_runs=voided_runs(release),
+        approvals=approvals(release),
+        earlier_candidates=[
+            each for each in earlier_candidates(release, most=_MOST_EARLIER_CANDIDATES) if each.failures
+        ],
+        stricter_releases=_blocked_under_stricter_versions(release),
+        definition_files=_hashes(release.version.files.values_list("name", "file__sha256").order_by("pk")),
+        evidence_files=_hashes(*(files.values_list("name", "file__sha256").order_by("pk") for files in sent)),
+    )
+
+
+def voided_runs(release: Release) -> list[Run]:
+    return list(_runs_of_candidate(release).filter(shadow=False).exclude(voided_at=None))
+
+
+def approvals(release: Release) -> list[Approval]:
+    return list(release.approvals.select_related("version").order_by("pk"))
+
+
+def earlier_candidates(release: Release, *, most: int) -> list[EarlierCandidate]:
+    """Newest first."""
+    others = release.project.runs.counted().filter(release=release.name).exclude(candidate=release.candidate)
+    last_of_each = others.values("candidate").annotate(last=Max("pk")).values("last")
+    runs = Run.objects.filter(pk__in=last_of_each).select_related("gate__version").order_by("-pk")[:most]
+    builds = {Build(run.gate.version, run.candidate): run for run in runs}
+    standings = standings_of_builds(builds)
+    return [EarlierCandidate(Verdict(release, list(standings[build].values())), run) for build, run in builds.items()]
+
+
+def _hashes(*files: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
+    return [{"name": name, "sha256": sha256} for name, sha256 in dict.fromkeys(chain(*files))]
+
+
+def _runs_of_candidate(release: Release) -> RunQuerySet:
+    runs = Run.objects.of(release.project.organization)
+    return runs.filter(project=release.project, candidate=release.candidate).order_by("pk")
+
+
+def _blocked_under_stricter_versions(release: Release) -> list[Release]:
+    """A new commit under a new name can leave a failing case behind. It looks like any second release in flight."""
+    others = Release.objects.of(release.project.organization).filter(project=release.project)
+    others = others.filter(announced_verdict=Word.BLOCKED).exclude(version=release.version)
+    if base := release.project.releases.filter(name=release.base_name).first():
+        others = others.filter(pk__gt=base.pk)
+    pairs = {other: Pair(other.version, release.version) for other in others[:_MOST_OTHER_RELEASES]}
+    differences = differences_of(pairs.values())
+    return [other for other, pair in pairs.items() if any(change.weakens for change in differences[pair])]

@@ -1,0 +1,92 @@
+"""What follows from a verdict: the end of a sign-off, a base for later releases, and the news.
+
+Each function here needs the organization's lock.
+"""
+
+from typing import Any
+
+from django.utils import timezone
+
+from egbe_site.audit import services as audit
+from egbe_site.notifications.events import Event, announce
+from egbe_site.organizations.access import Actor
+from gates.releases.models import Release, SignOff
+from gates.releases.verdicts import Verdict, Word, verdict_of
+
+
+def settle(release: Release) -> Verdict:
+    """Write down what the verdict has become. Doing so twice changes nothing."""
+    verdict = verdict_of(release)
+    if verdict.open_sign_off and verdict.failure:
+        end_sign_off(Actor.system(release.project.organization), verdict.open_sign_off, str(verdict.failure))
+    if verdict.word == Word.READY:
+        release.ready_candidate, release.ready_version = release.candidate, release.version
+    # "Running" is no news: every rerun would say it.
+    if verdict.word != Word.RUNNING and (
+        (release.announced_verdict, release.announced_candidate) != (verdict.word, release.candidate)
+    ):
+        _announce_verdict(verdict)
+        release.announced_verdict, release.announced_candidate = verdict.word, release.candidate
+    release.unsettled = False
+    release.save(
+        update_fields=["unsettled", "ready_candidate", "ready_version", "announced_verdict", "announced_candidate"]
+    )
+    return verdict
+
+
+def end_sign_off(actor: Actor, sign_off: SignOff, reason: str, *, action: str = "release.sign_off_ended") -> None:
+    sign_off.ended_at, sign_off.ended_by, sign_off.end_reason = timezone.now(), actor.name, reason
+    sign_off.save(update_fields=["ended_at", "ended_by", "end_reason"])
+    release, about = sign_off.release, about_sign_off(sign_off)
+    audit.record(actor, action, subject=release, before=about, reason=reason)
+    announce(
+        actor.organization,
+        Event.SIGN_OFF_ENDED,
+        text=f"{release} is no longer signed off for {sign_off.candidate}. {reason}",
+        data={**_naming(release), **about, "endedBy": actor.name, "reason": reason},
+        link=release.get_absolute_url(),
+    )
+
+
+def announce_sign_off(sign_off: SignOff) -> None:
+    release = sign_off.release
+    announce(
+        release.project.organization,
+        Event.SIGNED_OFF,
+        text=f"{sign_off.decided_by} signed off {release}, candidate {sign_off.candidate}.",
+        data={**_naming(release), **about_sign_off(sign_off), "reason": sign_off.reason},
+        link=sign_off.get_absolute_url(),
+    )
+
+
+def about_sign_off(sign_off: SignOff) -> dict[str, Any]:
+    return {
+        "signOff": sign_off.pk,
+        "candidate": sign_off.candidate,
+        "bundleVersion": sign_off.version.number,
+        "signedBy": sign_off.decided_by,
+        "recordSha256": sign_off.sha256,
+    }
+
+
+def _announce_verdict(verdict: Verdict) -> None:
+    release = verdict.release
+    why = f" {verdict.blockers[0]}" if verdict.blockers else ""
+    announce(
+        release.project.organization,
+        Event.VERDICT_CHANGED,
+        text=f"{release} is {verdict.word} with candidate {release.candidate}.{why}",
+        data={
+            **_naming(release),
+            "candidate": release.candidate,
+            "bundleVersion": release.version.number,
+            "verdict": verdict.word,
+            "previousVerdict": release.announced_verdict or None,
+            "blockers": [{"code": each.code, "gate": each.gate, "message": each.message} for each in verdict.blockers],
+        },
+        link=release.get_absolute_url(),
+    )
+
+
+def _naming(release: Release) -> dict[str, str]:
+    return {"project": release.project.slug, "release": release.name}

@@ -1,0 +1,6 @@
+from django import template
+from django.utils.dateparse import parse_datetime
+
+register = template.Library()
+
+register.filter("as_time", parse_datetime)  # An evidence record holds its times as text.

@@ -1,0 +1,117 @@
+"""Where a build's bundle version asks less than the versions that it is held to."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from gates.engine.weakening.changes import Change
+from gates.releases.differences import Pair, differences_of
+from gates.releases.models import Release, Yardstick
+from gates.runs.models import Run, RunStatus
+from gates.runs.standings import Standing, standings_of_builds
+from gates.runs.tallies import Build
+from gates.suites.models import BundleVersion
+
+
+@dataclass(frozen=True)
+class Weakening:
+    version: BundleVersion  # The stricter one.
+    why: str  # Why the build is held to it.
+    changes: list[Change]
+
+
+class _Test(NamedTuple):
+    build: Build
+    version: BundleVersion
+    why: str
+
+    @property
+    def pair(self) -> Pair:
+        return Pair(self.version, self.build.version)
+
+    @property
+    def stricter_build(self) -> Build:
+        return Build(self.version, self.build.candidate)
+
+
+def weakenings_of(releases: Collection[Release]) -> dict[Release, list[Weakening]]:
+    """What awaits each release's approval, in a fixed number of queries."""
+    by_id = {release.pk: release for release in releases}
+    tests: defaultdict[Release, list[_Test]] = defaultdict(list)
+    for yardstick in (
+        Yardstick.objects.filter(release__in=by_id, approval=None).select_related("version").order_by("pk")
+    ):
+        release = by_id[yardstick.release_id]
+        tests[release].append(_Test(release.build, yardstick.version, yardstick.get_origin_display()))
+    found = _weakening_changes([test for each in tests.values() for test in each])
+    return {release: _listed_once(tests[release], found) for release in releases}
+
+
+def weakenings_of_run(run: Run) -> list[Weakening]:
+    """What keeps `egbe run` from passing, though every gate is ok.
+
+    A check belongs to no release that could approve it, so it is held only to the versions that its candidate failed.
+    """
+    if run.shadow:
+        return []
+    build = Build(run.gate.version, run.candidate)
+    release = run.project.releases.filter(name=run.release).first()
+    if release and release.build == build:
+        return weakenings_of([release])[release]
+    tests = [_Test(build, version, "under which this candidate failed") for version in _failed_versions(run)]
+    if release:  # It has moved on while this run went.
+        yardsticks = release.yardsticks.filter(approval=None).select_related("version")
+        tests += [_Test(build, each.version, each.get_origin_display()) for each in yardsticks]
+    return _listed_once(tests, _weakening_changes(tests))
+
+
+def summary_of(weakenings: Sequence[Weakening]) -> str:
+    first, *others = (change for weakening in weakenings for change in weakening.changes)
+    more = f" (and {len(others):,} more)" if others else ""
+    return f"The bundle is weaker than version {weakenings[0].version.number}, {weakenings[0].why}. {first}{more}."
+
+
+def _failed_versions(run: Run) -> list[BundleVersion]:
+    approved = Yardstick.objects.filter(approval__version=run.gate.version).values("version")
+    earlier = run.project.runs.counted().filter(candidate=run.candidate, pk__lt=run.pk).select_related("gate__version")
+    runs = earlier.filter(gate__version__implicit=False).exclude(gate__version__in=approved).order_by("pk")
+    return list(dict.fromkeys(each.gate.version for each in runs if _has_failed(each)))
+
+
+def _has_failed(run: Run) -> bool:
+    return run.failed > 0 if run.suites else run.status == RunStatus.FINISHED and not run.ok
+
+
+def _weakening_changes(tests: Iterable[_Test]) -> dict[_Test, list[Change]]:
+    tests = [test for test in tests if test.version != test.build.version]
+    differences = differences_of({test.pair for test in tests})
+    diluted = {test.stricter_build for test in tests if any(change.dilutes for change in differences[test.pair])}
+    short = {build: set(_suites_short(each.values())) for build, each in standings_of_builds(diluted).items()}
+    return {test: list(_weakening(differences[test.pair], short.get(test.stricter_build, set()))) for test in tests}
+
+
+def _weakening(changes: Iterable[Change], suites_short: set[str]) -> Iterator[Change]:
+    """New cases are harmless, unless their passes would make up for what this candidate has already failed."""
+    for change in changes:
+        if change.weakens:
+            yield change
+        elif suites_short.intersection(change.dilutes):
+            yield replace(change, text=f"{change.text} after this candidate fell under the minimum", weakens=True)
+
+
+def _suites_short(standings: Iterable[Standing]) -> Iterator[str]:
+    for standing in standings:
+        if standing.report and any(run.gate.version_id == standing.gate.version_id for run in standing.runs):
+            for suite in standing.report.suites:
+                if suite.lost or not (suite.ok or suite.not_run):
+                    yield f"{standing.gate}/{suite.id}"
+
+
+def _listed_once(tests: Iterable[_Test], found: dict[_Test, list[Change]]) -> list[Weakening]:
+    weakenings: list[Weakening] = []
+    for test in tests:
+        listed = [change for weakening in weakenings for change in weakening.changes]
+        if changes := [change for change in found.get(test, ()) if change not in listed]:
+            weakenings.append(Weakening(test.version, test.why, changes))
+    return weakenings
