@@ -5,13 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Max
 from django.utils import timezone
 
 from egbe_site.formats.storable import storable_text
 from egbe_site.notifications.events import Event, announce
-from egbe_site.notifications.models import Alert
-from egbe_site.organizations.access import Actor
 from egbe_site.organizations.models import Organization
 
 THRESHOLDS = (50, 80, 100)
@@ -70,10 +67,3 @@ def end_banners(organization: Organization, *, topic: str) -> None:
     """Take down a topic's banner once it is untrue, as after a limit was raised. Its alerts are not raised again."""
     now = timezone.now()
     organization.alerts.filter(topic=topic, until__gt=now).update(until=now)
-
-
-def banners_for(actor: Actor) -> list[Alert]:
-    """Return the newest current alert of each topic, unless this member has dismissed it."""
-    current = actor.organization.alerts.filter(until__gt=timezone.now())
-    newest = current.values("topic").annotate(newest=Max("pk")).values("newest")
-    return list(Alert.objects.filter(pk__in=newest).exclude(dismissed_by=actor.membership).order_by("-pk"))

@@ -1,12 +1,12 @@
 """Tells the world what has happened. This only writes rows, so the news commits with its change or not at all."""
 
-import textwrap
 from typing import Any
 
 from django.conf import settings
 from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils.text import Truncator
 
 from egbe_site.formats.storable import storable_text
 from egbe_site.notifications import tasks
@@ -42,7 +42,7 @@ def _queue_deliveries(organization: Organization, event: Event, text: str, data:
 
 def _queue_emails(organization: Organization, event: Event, text: str, link: str) -> None:
     if readers := list(_readers(organization, event)):
-        subject = textwrap.shorten(f"[{organization}] {text}", MAX_SUBJECT_LENGTH, placeholder="…")
+        subject = Truncator(" ".join(f"[{organization}] {text}".split())).chars(MAX_SUBJECT_LENGTH)
         context = {
             "text": text,
             "url": public_link(link),

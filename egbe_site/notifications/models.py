@@ -1,4 +1,5 @@
 import uuid
+from urllib.parse import urlsplit
 
 from django.db import models
 from django.db.models import Q
@@ -23,7 +24,10 @@ class MessageStatus(models.TextChoices):
 
 
 class Message(models.Model):
-    """Something to send, which is tried until it arrives or its attempts run out."""
+    """Something to send, which is tried until it arrives or its attempts run out.
+
+    Its recipient is no database constraint: to delete one must not fail a change that is just queuing news for it.
+    """
 
     status = models.CharField(max_length=10, choices=MessageStatus, default=MessageStatus.PENDING)
     attempts = models.PositiveSmallIntegerField(default=0)
@@ -52,7 +56,7 @@ class Webhook(models.Model):
     secret = models.CharField(max_length=100)  # Signing needs the secret itself, so a hash will not do.
     is_active = models.BooleanField(default=True)
     busy_until = models.DateTimeField(
-        default=timezone.now, help_text="The end of a worker's lease, or of the rest that follows a failure."
+        default=timezone.now, help_text="Nothing is sent before this: a request is under way, or one just timed out."
     )
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -62,9 +66,14 @@ class Webhook(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("webhook", kwargs={"org": self.organization.slug, "pk": self.pk})
 
+    @property
+    def host(self) -> str:
+        """As much of the URL as may be shown around: the rest is often a secret."""
+        return urlsplit(self.url).netloc
+
 
 class Delivery(Message):
-    webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="deliveries")
+    webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="deliveries", db_constraint=False)
     # The `webhook-id` header. Retries repeat it, so that a receiver can tell them from news.
     message_id = models.UUIDField(default=uuid.uuid4)
     event = models.CharField(max_length=50)
@@ -75,9 +84,13 @@ class Delivery(Message):
     def __str__(self) -> str:
         return f"{self.event} to {self.webhook}"
 
+    @property
+    def header_id(self) -> str:
+        return f"msg_{self.message_id.hex}"
+
 
 class Email(Message):
-    membership = models.ForeignKey(Membership, models.CASCADE, related_name="emails")
+    membership = models.ForeignKey(Membership, models.CASCADE, related_name="emails", db_constraint=False)
     subject = models.TextField()
     body = models.TextField()
 

@@ -1,16 +1,35 @@
+from datetime import timedelta
+
 from celery import shared_task
+from django.utils import timezone
+
+from egbe_site.notifications.delivering import deliver_what_is_due, due_deliveries
+from egbe_site.notifications.mailing import due_emails, mail_what_is_due
+from egbe_site.notifications.models import Delivery, Email
+from egbe_site.operations.wake import wake
+
+KEPT_FOR = timedelta(days=30)
+PRUNED_AT_ONCE = 500
 
 
 @shared_task
 def send_webhooks() -> None:
-    pass
+    deliver_what_is_due()
 
 
 @shared_task
 def send_emails() -> None:
-    pass
+    mail_what_is_due()
 
 
 @shared_task
 def sweep() -> None:
-    pass
+    """Wake a worker for retries and for what lost its message or its worker, and forget what is old."""
+    if due_deliveries().exists():
+        wake(send_webhooks)
+    if due_emails().exists():
+        wake(send_emails)
+    for messages in (Delivery.objects, Email.objects):
+        old = messages.filter(created_at__lt=timezone.now() - KEPT_FOR)
+        if ids := list(old.values_list("pk", flat=True)[:PRUNED_AT_ONCE]):
+            messages.filter(pk__in=ids).delete()

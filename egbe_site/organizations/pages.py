@@ -53,6 +53,12 @@ class Page(View):
         """Return the path of another page of this organization."""
         return reverse(name, kwargs={"org": self.actor.organization.slug, **kwargs})
 
+    def go_back(self) -> HttpResponse:
+        """Redirect to the page on which the button was pressed."""
+        referrer = self.request.headers.get("Referer", "")
+        is_ours = url_has_allowed_host_and_scheme(referrer, self.request.get_host())
+        return redirect(referrer if is_ours else self.actor.organization)
+
     def _sign_in(self) -> HttpResponse:
         if "HX-Request" in self.request.headers:  # Otherwise htmx would swap the sign-in form into the page.
             return HttpResponseClientRedirect(reverse("account_login"))
@@ -62,9 +68,7 @@ class Page(View):
         if self.request.method != "POST" or isinstance(error, Forbidden | NotFound):
             return error_response(self.request, error)
         messages.error(self.request, error.message)
-        referrer = self.request.headers.get("Referer", "")
-        is_ours = url_has_allowed_host_and_scheme(referrer, self.request.get_host())
-        return redirect(referrer if is_ours else self.actor.organization)
+        return self.go_back()
 
 
 class ServiceFormView(FormView[FormT]):

@@ -1,0 +1,30 @@
+from django import forms
+
+from egbe_site.notifications.models import Event
+from egbe_site.notifications.subscriptions import OFFERED
+
+
+class WebhookForm(forms.Form):
+    url = forms.CharField(
+        label="URL",
+        max_length=2000,
+        widget=forms.URLInput,
+        help_text="A Slack incoming webhook, or any endpoint that takes JSON. The operator must have allowed its host.",
+    )
+    name = forms.CharField(max_length=100, required=False, help_text="Optional, such as “#releases in Slack”.")
+    events = forms.MultipleChoiceField(
+        label="Send when", choices=Event.choices, initial=Event.values, widget=forms.CheckboxSelectMultiple
+    )
+
+
+class WebhookChangeForm(WebhookForm):
+    is_active = forms.BooleanField(label="Active", required=False, help_text="A paused webhook is told of nothing new.")
+
+
+class SubscriptionForm(forms.Form):
+    events = forms.MultipleChoiceField(
+        label="Email me when",
+        choices=[(event.value, event.label) for event in OFFERED],
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )

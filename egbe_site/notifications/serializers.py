@@ -1,0 +1,45 @@
+from rest_framework import serializers
+
+from egbe_site.api.serializers import ModelSerializer, Serializer
+from egbe_site.notifications.models import Delivery, Event, Webhook
+
+
+class NewWebhookSerializer(Serializer):
+    url = serializers.CharField(max_length=2000, help_text="On one of the operator's allowedHosts.")
+    name = serializers.CharField(max_length=100, required=False, help_text="By default, the URL's host.")
+    events = serializers.ListField(
+        child=serializers.ChoiceField(Event.choices), required=False, help_text="By default, all of them."
+    )
+
+
+class WebhookChangeSerializer(NewWebhookSerializer):
+    url = serializers.CharField(max_length=2000, required=False)
+    is_active = serializers.BooleanField(required=False, help_text="A paused webhook is told of nothing new.")
+
+
+class WebhookSerializer(ModelSerializer[Webhook]):
+    events = serializers.ListField(child=serializers.ChoiceField(Event.choices))
+
+    class Meta:
+        model = Webhook
+        fields = ["id", "name", "url", "events", "is_active", "created_at"]
+
+
+class WebhookWithSecretSerializer(WebhookSerializer):
+    secret = serializers.CharField(help_text="Checks the signatures. It is shown only now.")
+
+    class Meta(WebhookSerializer.Meta):
+        fields = [*WebhookSerializer.Meta.fields, "secret"]
+
+
+class DeliverySerializer(ModelSerializer[Delivery]):
+    message_id = serializers.CharField(source="header_id", help_text="As sent in `webhook-id`.")
+    status = serializers.CharField(help_text="`pending`, `delivered` or `failed`.")
+    next_attempt_at = serializers.DateTimeField(source="due_at", allow_null=True)
+
+    class Meta:
+        model = Delivery
+        fields = [
+            *("id", "message_id", "event", "status", "attempts", "outcome", "response_status", "response_body"),
+            *("payload", "created_at", "attempted_at", "next_attempt_at"),
+        ]
