@@ -7,11 +7,11 @@ import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 # The slash is escaped where the link is another page's `next`.
-_SECRET_LINK = re.compile(r"((?:/|%2F)(?:set-up|join|password/reset/key|sso/callback)(?:/|%2F))[^/\s]+")
+_SECRET_LINK = re.compile(r"((?:/|%2F)(?:set-up|join|password/reset/key|agent-payments/top-ups|sso/callback)(?:/|%2F))[^/\s]+")
 
 
 def hide_secret_links(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
-    """Whoever holds one of these links can get in, so reading the log must not be a way to hold one."""
+    """Whoever holds one of these links can get in, or pay, so reading the log must not be a way to hold one."""
     return {key: _SECRET_LINK.sub(r"\1…", value) if isinstance(value, str) else value for key, value in event.items()}
 
 

@@ -52,7 +52,7 @@ def rules(route):
 
 
 @pytest.fixture
-def world(organization, project, viewer, engineer, release_manager, admin, outsider):
+def world(organization, project, viewer, engineer, release_manager, admin, outsider, settings):
     world = SimpleNamespace(**locals())
     for role in (*ROLES, "outsider"):
         _ = getattr(world, role).api, getattr(world, role).browser  # Made now, so that no rollback takes them.

@@ -5,13 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date
 from decimal import Decimal
+from functools import cached_property
 
 from defusedcsv import csv  # Keeps a spreadsheet from running a cell as a formula.
-from django.db.models import Sum
+from django.db.models import Count, Sum
 from django.db.models.functions import TruncDate
+from django.template.defaultfilters import pluralize
 
 from budgets.results.models import MICRO_USD_PER_RESULT, Entry, HoldStatus, Month
 from budgets.results.periods import current_period
+from budgets.topups.models import TopUp
 from egbe_site.organizations.models import Organization
 from egbe_site.ui.figures import usd
 
@@ -44,10 +47,18 @@ class Statement:
     def micro_usd(self) -> int:
         return sum(line.micro_usd for line in self.lines)
 
+    @cached_property
+    def top_ups(self) -> Line | None:
+        """The packs paid for in the month. They are no part of its total: that money has been taken already."""
+        paid = TopUp.objects.filter(organization=self.month.budget_id).paid_in(self.month.period)
+        packs, results = paid.aggregate(Count("pk"), Sum("units")).values()
+        terms = f"{packs:,} pack{pluralize(packs)}, already paid for"
+        return Line("Top-ups", terms, results, MICRO_USD_PER_RESULT) if packs else None
+
     def as_csv(self) -> str:
         rows = [
             [self.month, line.item, line.results, _decimal_usd(line.micro_usd_each), _decimal_usd(line.micro_usd)]
-            for line in self.lines
+            for line in filter(None, [*self.lines, self.top_ups])
         ]
         return _csv(["period", "item", "results", "unitPriceUsd", "amountUsd"], rows)
 

@@ -1,6 +1,30 @@
 from celery import shared_task
+from django.utils import timezone
+
+from budgets.topups.attempts import claim
+from budgets.topups.availability import offered_methods
+from budgets.topups.models import Attempt, AttemptQuerySet, AttemptStatus
+from egbe_site.operations.wake import wake
 
 
 @shared_task
 def sweep() -> None:
-    pass
+    if offered_methods():
+        for pk in _due().values_list("pk", flat=True):
+            wake(follow_up, pk)
+
+
+@shared_task
+def follow_up(pk: int) -> None:
+    """Learn an open attempt's outcome, or record a credited transfer with Stripe."""
+    from budgets.topups import recording, settlement  # They need the `payments` extra.
+
+    if attempt := claim(_due(), pk):
+        if attempt.status == AttemptStatus.OPEN:
+            settlement.resume(attempt)
+        else:
+            recording.record(attempt)
+
+
+def _due() -> AttemptQuerySet:
+    return Attempt.objects.filter(due_at__lte=timezone.now())
