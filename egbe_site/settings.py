@@ -123,6 +123,7 @@ CELERY_TASK_DEFAULT_QUEUE = "tasks"
 CELERY_TASK_ROUTES = {"gates.runs.tasks.take_shard": {"queue": "shards"}}
 CELERY_BEAT_SCHEDULE: dict[str, dict[str, object]] = {
     "sweep-runs": {"task": "gates.runs.tasks.sweep", "schedule": 2},
+    "sweep-releases": {"task": "gates.releases.tasks.sweep", "schedule": 10},
     "sweep-simulations": {"task": "budgets.spend.tasks.sweep", "schedule": 10},
     "sweep-notifications": {"task": "egbe_site.notifications.tasks.sweep", "schedule": 5},
     "sweep-top-ups": {"task": "budgets.topups.tasks.sweep", "schedule": 10},

@@ -5,6 +5,9 @@ from tempfile import TemporaryDirectory
 
 _home = TemporaryDirectory(prefix="egbe-tests-")
 os.environ["EGBE_HOME"] = _home.name
+# Set by `make test-postgres`. The developer's own DATABASE_URL and REDIS_URL are never used.
+_postgres = os.environ.get("TEST_POSTGRES_URL")
+os.environ |= {"DATABASE_URL": f"{_postgres}/postgres" if _postgres else "", "REDIS_URL": ""}
 
 from egbe_site.settings import *  # noqa: E402, F403
 from egbe_site.settings import DATABASES  # noqa: E402

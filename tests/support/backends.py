@@ -76,17 +76,26 @@ def postgres():
 @pytest.fixture
 def database_url(postgres):
     """A new, empty PostgreSQL database."""
+    return new_database(postgres.url)
+
+
+def new_database(server_url):
     name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(f"{postgres.url}/postgres", autocommit=True) as connection:
+    with psycopg.connect(f"{server_url}/postgres", autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
-    return f"{postgres.url}/{name}"
+    return f"{server_url}/{name}"
 
 
-@pytest.fixture
-def redis_server(tmp_path_factory):
-    """A Redis of this test's own, with `url`, `stop()` and `start()`."""
+def default_database():
+    """The environment of a server whose test does not care: SQLite, or PostgreSQL under `make test-postgres`."""
+    url = os.environ.get("TEST_POSTGRES_URL")
+    return {"DATABASE_URL": new_database(url)} if url else {}
+
+
+@contextmanager
+def running_redis(directory):
     program = find_program("redis-server", package="redis-server")
-    directory, port = tmp_path_factory.mktemp("redis"), free_port()
+    port = free_port()
     server = Daemon(
         [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""],
         log=directory / "log",
@@ -95,15 +104,24 @@ def redis_server(tmp_path_factory):
     )
     server.url = f"redis://127.0.0.1:{port}/0"
     server.start()
-    yield server
-    server.stop()
+    try:
+        yield server
+    finally:
+        server.stop()
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory):
+    """A Redis of this test's own, with `url`, `stop()` and `start()`."""
+    with running_redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server
 
 
 @pytest.fixture(params=["embedded", "production"])
 def backends(request):
     """The environment of each set-up in turn: `new_server(env=backends)`."""
     if request.param == "embedded":
-        return {}
+        return {"DATABASE_URL": ""}
     return {
         "DATABASE_URL": request.getfixturevalue("database_url"),
         "REDIS_URL": request.getfixturevalue("redis_server").url,

@@ -12,6 +12,7 @@ import httpx
 import psutil
 import pytest
 
+from tests.support.backends import default_database
 from tests.support.cli import EGBE, environment, run_egbe
 from tests.support.waiting import wait_until
 
@@ -111,7 +112,7 @@ class Server:
         self.directory = directory
         self.home = directory / "home"
         self.home.mkdir()
-        self.env = {"EGBE_HOME": self.home, **(env or {})}
+        self.env = {"EGBE_HOME": self.home, **default_database(), **(env or {})}
         self._command = command
         self._processes = []
 
