@@ -4,19 +4,11 @@ import argparse
 import os
 import platform
 import sys
-from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
-from benchmarks import local_gate, scale
+from benchmarks.catalog import BENCHMARKS, run
 from benchmarks.measuring import BadRun
-from benchmarks.results import Result
-
-# Each takes an empty folder and a number of runs.
-BENCHMARKS: dict[str, Callable[[Path, int], Result]] = {
-    "local-gate": local_gate.run,
-    "scale": scale.run,
-}
 
 
 def main() -> int:
@@ -35,9 +27,9 @@ def main() -> int:
     )
     missed = False
     for name in arguments.names or BENCHMARKS:
-        with TemporaryDirectory(prefix="egbe-benchmark-") as folder:
+        with ProcessPoolExecutor(1, get_context("spawn")) as own_process:
             try:
-                result = BENCHMARKS[name](Path(folder), arguments.runs)
+                result = own_process.submit(run, name, arguments.runs).result()
             except BadRun as error:
                 sys.exit(f"{name}: {error}")
         print(f"\n{result.markdown()}", flush=True)

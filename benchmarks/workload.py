@@ -46,6 +46,11 @@ def write_bundle(folder: Path, count: int) -> None:
         file.write("]}]}\n")
 
 
+def bundle_files(folder: Path, count: int) -> dict[str, bytes]:
+    write_bundle(bundle := folder / f"bundle-{count}", count)
+    return {path.name: path.read_bytes() for path in bundle.iterdir()}
+
+
 def run_gate(folder: Path, count: int, *options: str) -> Cost:
     cost, output = measure([Path(sys.executable).with_name("egbe"), "gate", *options], folder, {})
     require_all_passed(number_in(r"([\d,]+) of [\d,]+ cases passed", output), count)

@@ -12,6 +12,11 @@ def pages(app: str) -> URLResolver:
     return path("orgs/<slug:org>/", include(import_string(f"{app}.urls.page_patterns")))
 
 
+def root(app: str) -> URLResolver:
+    """For the few addresses that a protocol fixes, or that are public."""
+    return path("", include(import_string(f"{app}.urls.root_patterns")))
+
+
 urlpatterns = [
     path("", include("egbe_site.members.urls")),
     api("egbe_site.api"),
@@ -22,7 +27,7 @@ urlpatterns = [
     api("egbe_site.notifications"),
     pages("egbe_site.notifications"),
     api("budgets.spend"),
-    path("", include(import_string("budgets.spend.urls.root_patterns"))),
+    root("budgets.spend"),
     pages("budgets.spend"),
     api("budgets.results"),
     api("budgets.providers"),
@@ -37,6 +42,7 @@ urlpatterns = [
     pages("gates.runs"),
     api("gates.releases"),
     pages("gates.releases"),
+    root("gates.releases"),
     api("gates.comparisons"),
     pages("gates.comparisons"),
     api("gates.copilot"),

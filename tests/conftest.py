@@ -7,6 +7,7 @@ pytest_plugins = [
     "tests.support.browser",
     "tests.support.cli",
     "tests.support.members",
+    "tests.support.provider",
     "tests.support.runs",
     "tests.support.server",
 ]

@@ -28,6 +28,7 @@ ITEMS = [
     Item("Suites", "suites", [Page("Suites", "suites")]),
     Item("Cost", "chart", [Page("Cost", "cost")]),
     Item("Calls", "message", [Page("Calls", "calls")]),
+    Item("Copilot", "message", [Page("Copilot", "copilot")]),
     Item("Audit log", "log", [Page("Audit log", "audit-log")]),
     Item(
         "Settings",
@@ -39,6 +40,7 @@ ITEMS = [
             Page("Models", "models"),
             Page("Judges", "judges"),
             Page("Webhooks", "webhooks"),
+            Page("Email", "email-settings"),
         ],
     ),
 ]

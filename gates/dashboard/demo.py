@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.db.models import F
 
 from egbe_site.organizations.access import Actor
+from gates.dashboard.demo_calls import make_calls
 from gates.engine.loading import MANIFEST
 from gates.runs.leases import Lease
 from gates.runs.models import Run
@@ -52,6 +53,7 @@ def make_releases(actor: Actor) -> None:
         project.releases.filter(name=build.release).update(updated_at=then)
         for rows in (project.releases.filter(name=build.release), project.versions.all()):
             rows.filter(created_at__gt=then).update(created_at=then)
+    make_calls(actor, project)
 
 
 def _files(build: Build) -> dict[str, bytes]:

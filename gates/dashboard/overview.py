@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from django.db.models import Max
 
+from budgets.results.ledger import read_month
+from budgets.results.models import Month
 from egbe_site.organizations.models import Organization, Project
 from gates.dashboard.budgets import Budgets, budgets_of
 from gates.releases.models import Release
@@ -33,6 +35,7 @@ class Overview:
     glances: list[Glance]  # The most urgent first.
     recent: list[Verdict]
     unreleased: list[Project]
+    month: Month
 
     @property
     def most_urgent(self) -> list[Glance]:
@@ -58,4 +61,5 @@ def overview_of(organization: Organization) -> Overview:
         glances=[Glance(verdict, first_blockers.get(verdict.release), budgets_of(verdict)) for verdict in heads],
         recent=[verdicts[release] for release in recent],
         unreleased=[project for project in projects if not project.newest],
+        month=read_month(organization),
     )

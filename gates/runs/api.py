@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from egbe_site.api.idempotency import IDEMPOTENCY_KEY, answer_once, earlier_answer, idempotent
+from egbe_site.api.projects import ProjectApiView
 from egbe_site.api.views import ApiView, ListApiView
 from egbe_site.formats.limits import MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
 from egbe_site.organizations.roles import Permission
@@ -19,7 +20,6 @@ from gates.runs.planning import plan_runs
 from gates.runs.portable import cases_to_ask, take_answers
 from gates.runs.starting import admit, rerun
 from gates.runs.voiding import void_run
-from gates.suites.api import ProjectApiView
 from gates.suites.models import Case
 
 

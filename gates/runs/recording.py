@@ -36,7 +36,7 @@ def record_results(run: Run, outcomes: Sequence[tuple[Case, Outcome]]) -> None:
         suites[case.suite.name].tally(outcome.status, outcome.counts)
     Result.objects.bulk_create(_result(run, case, outcome) for case, outcome in outcomes)
     run.report = run.gate.definition.summarize(list(suites.values()), run.report.problems if run.report else ())
-    if run.source == Source.HOSTED:
+    if run.source == Source.HOSTED and not _is_built_in(run):
         run.build_unverified |= any(outcome.answer and outcome.answer.candidate is None for _, outcome in outcomes)
     run.save(update_fields=["report", "build_unverified"])
 
@@ -64,6 +64,11 @@ def close_if_done(run: Run) -> None:
         holds.settle(run.hold, max(run.done - run.skipped, run.shards.aggregate(cases=Sum("handed"))["cases"]))
     if run.is_active:
         end_run(run, RunStatus.FINISHED)
+
+
+def _is_built_in(run: Run) -> bool:
+    """Such a target is part of the server, so no other build can have answered."""
+    return run.gate.version.bundle.targets[run.gate.definition.options.target].kind == "builtin"
 
 
 def _result(run: Run, case: Case, outcome: Outcome) -> Result:

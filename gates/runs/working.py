@@ -12,6 +12,7 @@ from gates.runs.asking import Asking
 from gates.runs.hosting import NotHostable
 from gates.runs.imports.storing import store_import
 from gates.runs.leases import Lease
+from gates.runs.logged_calls import LoggedCalls
 from gates.runs.models import Run, Shard
 from gates.runs.recording import close_if_done, record_problem
 from gates.runs.standings import reports_for_requirements, standings_of
@@ -50,7 +51,7 @@ def _evaluate(lease: Lease, gate: FigureGate[Any, Any]) -> None:
     run = lease.shard.run
     sent = EvidenceFile.objects.filter(push=run.push_id, name__in=gate.evidence_files()).select_related("file")
     evidence = Upload({each.name: bytes(each.file.content) for each in sent})
-    context = Context(run.gate.version.bundle, evidence, {}, timezone.now())
+    context = Context(run.gate.version.bundle, evidence, {}, timezone.now(), LoggedCalls(run.project, run.candidate))
     if gate.requires():
         context = replace(context, reports=_required_reports(run))
     report = lease.hold_during(lambda: gate.evaluate(context))

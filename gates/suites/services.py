@@ -21,6 +21,7 @@ from gates.engine.fingerprints import case_identities, gate_fingerprint
 from gates.engine.kind import Bundle
 from gates.engine.loading import definition_files, evidence_files, load_bundle
 from gates.engine.outline import bundle_digest, outline_of
+from gates.suites.budgets import store_budgets
 from gates.suites.models import BundleVersion, Case, Push, StoredFile, Suite
 
 _CASES_PER_INSERT = 2000
@@ -40,6 +41,7 @@ def push_bundle(*, actor: Actor, candidate: str, files: Mapping[str, bytes]) -> 
             version = store_version(actor, owner, bundle, digest)
             for name in definition_files(bundle):
                 version.files.create(name=name, file=store(files[name]))
+        store_budgets(version, bundle)
         push = version.pushes.create(candidate=candidate)
         evidence = {name: store(files[name]) for name in evidence_files(bundle) if name in files}
         for name, file in evidence.items():

@@ -29,7 +29,7 @@ def two_cases(hosted):
 
 
 def test_an_empty_list_says_how_to_start_a_run(viewer):
-    assert "egbe run --hosted" in read(viewer, RUNS)
+    assert "egbe run --release" in read(viewer, RUNS)
 
 
 def test_runs_are_listed_newest_first_and_each_filter_narrows_them(two_cases, viewer, outsider):

@@ -1,0 +1,21 @@
+"""Every benchmark, by name."""
+
+from contextlib import nullcontext
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.results import Result
+
+# Each is a module with `run(folder, runs)`. Those on PostgreSQL are imported once Django has been loaded.
+ON_POSTGRES = ["admission", "imports", "pages"]
+BENCHMARKS = ["local-gate", "scale", "hosted", "workers", "rerun", *ON_POSTGRES]
+
+
+def run(name: str, runs: int) -> Result:
+    with TemporaryDirectory(prefix="egbe-benchmark-") as temporary:
+        folder = Path(temporary)
+        site = import_module("benchmarks.site").django_on_postgres(folder) if name in ON_POSTGRES else nullcontext()
+        with site:
+            result: Result = import_module(f"benchmarks.{name.replace('-', '_')}").run(folder, runs)
+    return result
