@@ -126,6 +126,7 @@ CELERY_BEAT_SCHEDULE: dict[str, dict[str, object]] = {
     "sweep-releases": {"task": "gates.releases.tasks.sweep", "schedule": 10},
     "sweep-simulations": {"task": "budgets.spend.tasks.sweep", "schedule": 10},
     "sweep-notifications": {"task": "egbe_site.notifications.tasks.sweep", "schedule": 5},
+    "sweep-provider-attempts": {"task": "budgets.providers.tasks.sweep", "schedule": 30},
     "sweep-top-ups": {"task": "budgets.topups.tasks.sweep", "schedule": 10},
     "sweep-replies": {"task": "gates.copilot.tasks.sweep", "schedule": 5},
     "clear-expired-calls": {"task": "budgets.spend.tasks.clear_expired_texts", "schedule": 600},
@@ -276,6 +277,7 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "Role": "egbe_site.organizations.roles.Role",
         "Scope": "egbe_site.organizations.roles.Scope",
+        "Event": "egbe_site.notifications.models.Event",
         "RunStatus": "gates.runs.models.RunStatus",
     },
 }

@@ -10,7 +10,7 @@ def check_server_config(**_: object) -> list[checks.CheckMessage]:
     try:
         server_config()
     except InvalidInput as invalid:
-        hint = f"Mend {server_config_path()}. Its keys are allowedHosts and targets, and both are optional."
+        hint = f"Mend {server_config_path()}. Its keys are allowedHosts, targets and providers, and all are optional."
         return [checks.Error(str(problem), hint=hint, id="operations.E001") for problem in invalid.problems]
     return []
 

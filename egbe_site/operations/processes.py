@@ -33,6 +33,11 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         return get_internal_wsgi_application()
 
 
+def load_tasks() -> None:
+    """Before the processes fork, so that it is done once and its memory is shared."""
+    app.loader.init_worker()
+
+
 def run_web(listener: socket.socket, ready: Callable[[], None]) -> None:
     WebServer(
         bind=f"fd://{listener.detach()}",
@@ -72,7 +77,6 @@ def run_worker(queue: str, ready: Callable[[], None]) -> None:
 
 
 def run_scheduler(ready: Callable[[], None]) -> None:
-    app.loader.init_worker()
     service = beat.Service(app, scheduler_cls=app.conf.beat_scheduler)
     ready()
     service.start()

@@ -49,6 +49,7 @@ def serve(
     if only in (None, Part.SCHEDULER):
         mains[Part.SCHEDULER] = processes.run_scheduler
 
+    processes.load_tasks()
     with database_errors():
         ways_in = _prepare(url, demo=demo)
     wait_for = set(mains)
