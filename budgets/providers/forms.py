@@ -11,8 +11,9 @@ from budgets.results.reasons import MAX_REASON_LENGTH
 from egbe_site.ui.figures import usd
 
 
-def _reason_field(help_text: str = "Kept in the audit log, where every member sees it.") -> forms.CharField:
-    return forms.CharField(max_length=MAX_REASON_LENGTH, help_text=help_text)
+def _reason_field(label: str = "Reason") -> forms.CharField:
+    help_text = "Kept in the audit log, where every member sees it."
+    return forms.CharField(label=label, max_length=MAX_REASON_LENGTH, help_text=help_text)
 
 
 def _usd_field(label: str, most: int | Decimal, decimals: int = 6, **options: Any) -> forms.DecimalField:
@@ -32,7 +33,7 @@ class DailyLimitForm(forms.Form):
 
     limit_usd = _usd_field("US dollars per day", MAX_AMOUNT_USD)
     expected_revision = forms.IntegerField(min_value=0, widget=forms.HiddenInput)
-    reason = _reason_field()
+    reason = _reason_field("Why it changes")
 
 
 class ModelNameForm(forms.Form):
@@ -62,7 +63,7 @@ class CardForm(forms.Form):
         widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"),
         help_text="From 00:00 UTC on this day, the model gets no call until it has a new card.",
     )
-    reason = _reason_field("Where you checked these prices. Kept in the audit log.")
+    reason = _reason_field("Where you checked these prices")
 
     def clean_expires_at(self) -> datetime:
         day: date = self.cleaned_data["expires_at"]
