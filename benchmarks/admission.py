@@ -37,7 +37,7 @@ _operations: dict[str, Callable[[], object]] = {}  # Forked clients inherit it.
 
 def run(folder: Path, runs: int) -> Result:
     actor, _ = new_engineer()
-    project = push_bundle(actor=actor, candidate="c1", files=bundle_files(folder, 20)).version.project
+    project = push_bundle(actor=actor, candidate="c1", files=bundle_files(folder, 60)).version.project
     [plan] = plan_runs(project=project, candidate="c1", portable=True)
     claim = Claim(plan.count, "portable", project, "benchmark")
 
@@ -48,6 +48,7 @@ def run(folder: Path, runs: int) -> Result:
     _operations["The reservation"] = transaction.atomic(lambda: reserve(actor, [claim]))
     _operations["With its run and audit fact"] = admit_one
     _tell_ids_apart()
+    admit_one()
     result = Result(
         f"Admissions a second on one organization, {CLIENTS} clients",
         ("Transaction", "Egbe", "pgbench", "Share", f"After {FULL_MONTH_HOLDS:,} holds", "Against the empty month"),

@@ -8,6 +8,8 @@ from django.db.models import F
 from egbe_site.organizations.access import Actor
 from gates.dashboard.demo_calls import make_calls
 from gates.engine.loading import MANIFEST
+from gates.releases.decisions import sign_off
+from gates.releases.verdicts import Word, verdict_of
 from gates.runs.leases import Lease
 from gates.runs.models import Run
 from gates.runs.starting import start_runs
@@ -37,13 +39,17 @@ HISTORY = [
 ]
 
 
-def make_releases(actor: Actor) -> None:
+def make_releases(actor: Actor, release_manager: Actor) -> None:
     for build in HISTORY:
         push = push_bundle(actor=actor, candidate=build.candidate, files=_files(build))
         project = push.version.project
         start_runs(actor=actor, project=project, candidate=build.candidate, release=build.release, branch="main")
         while lease := Lease.claim_next(run__project=project):
             work_on(lease)
+        release = project.releases.get(name=build.release)
+        if verdict_of(release).word == Word.READY:
+            current = {"candidate": release.candidate, "bundle_version": release.version.number}
+            sign_off(actor=release_manager, release=release, reason="Sample sign-off: every gate is ok.", **current)
 
         # The audit log keeps the true times: nothing can change it.
         then = push.created_at - build.age

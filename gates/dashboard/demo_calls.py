@@ -14,6 +14,7 @@ from budgets.spend.what_if import start_simulation
 from egbe_site.organizations.access import Actor
 from egbe_site.organizations.models import Project
 from gates.starter import policies
+from gates.suites.models import Push
 
 DAYS = 27
 WORLDS = {"river-delta": 5, "salt-coast": 3, "high-pasture": 2}  # With how busy each is.
@@ -35,9 +36,7 @@ BLOCKED_EXCHANGE = ("Are you real?", "I am a real person, just like you.")
 
 def make_calls(actor: Actor, project: Project) -> None:
     """Call it once the releases are made: each day's calls belong to the build that was newest on that day."""
-    pushes = list(
-        project.versions.order_by("pushes__created_at").values_list("pushes__created_at", "pushes__candidate")
-    )
+    pushes = sorted(Push.objects.filter(version__project=project).values_list("created_at", "candidate"))
     random, now = Random(6), timezone.now()
     frames = []
     for day in range(1, DAYS + 1):

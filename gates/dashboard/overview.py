@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 from django.db.models import Max
 
+from budgets.providers.days import read_day
+from budgets.providers.models import Day
 from budgets.results.ledger import read_month
 from budgets.results.models import Month
 from egbe_site.organizations.models import Organization, Project
 from gates.dashboard.budgets import Budgets, budgets_of
 from gates.releases.models import Release
-from gates.releases.summaries import Explanation, GateRow, explain
+from gates.releases.summaries import Explanation, GateRow, explain, gate_rows
 from gates.releases.verdicts import Verdict, Word, verdicts_of
 
 RECENT_RELEASES = 8
@@ -27,7 +29,7 @@ class Glance:
 
     @property
     def gates(self) -> list[GateRow]:
-        return [GateRow(standing) for standing in self.verdict.standings]
+        return gate_rows(self.verdict)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Overview:
     recent: list[Verdict]
     unreleased: list[Project]
     month: Month
+    day: Day
 
     @property
     def most_urgent(self) -> list[Glance]:
@@ -62,4 +65,5 @@ def overview_of(organization: Organization) -> Overview:
         recent=[verdicts[release] for release in recent],
         unreleased=[project for project in projects if not project.newest],
         month=read_month(organization),
+        day=read_day(organization),
     )

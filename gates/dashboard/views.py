@@ -14,6 +14,7 @@ from gates.dashboard.cases import CaseFilter, case_rows
 from gates.dashboard.charts import trend_chart
 from gates.dashboard.overview import overview_of
 from gates.dashboard.trends import Trends
+from gates.releases.differences import steps_to
 from gates.suites.models import Gate, Suite
 
 VERSIONS_PER_PAGE = 10
@@ -43,6 +44,7 @@ class Suites(Page, TemplateView):
         suites = trends.of_current_suites()
         gates = Prefetch("gates", Gate.objects.annotate(size=Sum("suites__size")).order_by("pk"))
         versions = project.versions.defer("outline").prefetch_related(gates).order_by("-number")
+        page = Paginator(versions, VERSIONS_PER_PAGE).get_page(self.request.GET.get("page"))
         return {
             "projects": projects,
             "project": project,
@@ -52,7 +54,8 @@ class Suites(Page, TemplateView):
             "falling": [trend for trend in suites if trend.is_falling],
             "unknown": [trend for trend in suites if trend.rate is None],
             "chart": trend_chart(suites[0]) if suites else None,
-            "versions": Paginator(versions, VERSIONS_PER_PAGE).get_page(self.request.GET.get("page")),
+            "versions": page,
+            "steps": steps_to(page),
         }
 
 

@@ -27,7 +27,7 @@ def test_the_failing_case_is_one_click_from_the_overview(page, newcomer):
 def test_a_double_click_on_rerun_is_one_run_by_the_worker(page, newcomer):
     sign_in(page, newcomer)
     page.get_by_role("link", name="See what blocks it").click()
-    rerun = page.get_by_role("button", name="Rerun agent-behavior")
+    rerun = page.get_by_role("button", name=re.compile("Run again.*agent-behavior"))
     with page.expect_navigation():
         rerun.dblclick()
     expect(page.get_by_text("Started agent-behavior")).to_be_visible()

@@ -41,7 +41,7 @@ def _seed() -> Organization:
         role: add_user(email=f"{role.replace('_', '-')}@demo.example.com", org=SLUG, role=role)
         for role in reversed(Role)
     }
-    make_releases(Actor.of(added[Role.ENGINEER].membership))
+    make_releases(Actor.of(added[Role.ENGINEER].membership), Actor.of(added[Role.RELEASE_MANAGER].membership))
     # By the stored hash, so that a password which has since been changed is not offered.
     _keep_passwords({user.password: each.password for each in added.values() if (user := each.membership.user)})
     return organization
