@@ -1,7 +1,7 @@
-"""What a month's committed results come to, for the page and as CSV."""
+"""What a month's results, top-ups and provider calls come to, for the page and as CSV."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date
 from decimal import Decimal
@@ -12,6 +12,8 @@ from django.db.models import Count, Sum
 from django.db.models.functions import TruncDate
 from django.template.defaultfilters import pluralize
 
+from budgets.providers.charges import charges_by_model
+from budgets.providers.models import Day
 from budgets.results.models import MICRO_USD_PER_RESULT, Entry, HoldStatus, Month
 from budgets.results.periods import current_period
 from budgets.topups.models import TopUp
@@ -32,6 +34,15 @@ class Line:
 
 
 @dataclass(frozen=True)
+class Charge:
+    """An amount that is not for results."""
+
+    item: str
+    terms: str
+    micro_usd: int
+
+
+@dataclass(frozen=True)
 class Statement:
     month: Month
 
@@ -48,17 +59,30 @@ class Statement:
         return sum(line.micro_usd for line in self.lines)
 
     @cached_property
-    def top_ups(self) -> Line | None:
-        """The packs paid for in the month. They are no part of its total: that money has been taken already."""
+    def apart(self) -> list[Line | Charge]:
+        """The month's other money. It is no part of the total, because it is paid in other ways."""
+        return [*self._top_ups(), *self._provider_charges()]
+
+    def _top_ups(self) -> Iterator[Line]:
         paid = TopUp.objects.filter(organization=self.month.budget_id).paid_in(self.month.period)
         packs, results = paid.aggregate(Count("pk"), Sum("units")).values()
-        terms = f"{packs:,} pack{pluralize(packs)}, already paid for"
-        return Line("Top-ups", terms, results, MICRO_USD_PER_RESULT) if packs else None
+        if packs:
+            yield Line("Top-ups", f"{packs:,} pack{pluralize(packs)}, already paid for", results, MICRO_USD_PER_RESULT)
+
+    def _provider_charges(self) -> Iterator[Charge]:
+        for model in charges_by_model(self.month.budget.organization, self.month.period):
+            name = f"{model.provider} / {model.model}"
+            calls = f"{model.calls:,} call{pluralize(model.calls)}"
+            yield Charge(f"Provider charges: {name}", f"{calls}, at your price card's rates", model.spent)
+            if model.held:
+                yield Charge(f"Provider holds: {name}", "The most that its unsettled calls can cost", model.held)
 
     def as_csv(self) -> str:
         rows = [
             [self.month, line.item, line.results, _decimal_usd(line.micro_usd_each), _decimal_usd(line.micro_usd)]
-            for line in filter(None, [*self.lines, self.top_ups])
+            if isinstance(line, Line)
+            else [self.month, line.item, "", "", _decimal_usd(line.micro_usd)]
+            for line in [*self.lines, *self.apart]
         ]
         return _csv(["period", "item", "results", "unitPriceUsd", "amountUsd"], rows)
 
@@ -80,7 +104,8 @@ class Statement:
 def statement_periods(organization: Organization) -> list[date]:
     """This month and every one in which something happened, newest first."""
     used = Month.objects.filter(budget=organization.pk).values_list("period", flat=True)
-    return sorted({current_period(), *used}, reverse=True)
+    called = Day.objects.filter(budget__organization=organization).dates("date", "month")
+    return sorted({current_period(), *used, *called}, reverse=True)
 
 
 def _decimal_usd(micro_usd: int) -> str:

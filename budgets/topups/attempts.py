@@ -108,8 +108,8 @@ def _payment_of(attempt: Attempt, given: str) -> str:
 def _credit(actor: Actor, attempt: Attempt, payment: Paid) -> Paid | Refused:
     top_up, reference = attempt.top_up, payment.reference
     if top_up.paid_at:
-        twice = Refused("Another payment had paid for the top-up.", Cause.USED_ELSEWHERE, reference, needs_refund=True)
-        return _fail(attempt, twice)
+        is_second = reference != top_up.reference
+        return _fail(attempt, Refused("The top-up had been paid for.", reference=reference, needs_refund=is_second))
     try:
         with transaction.atomic():  # The other top-up may be another organization's, which our lock does not cover.
             TopUp.objects.filter(pk=top_up.pk).update(

@@ -8,7 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.utils.crypto import constant_time_compare, salted_hmac
 from django.utils.http import urlsafe_base64_decode
-from mpp import Challenge, Credential, ParseError, Receipt, errors
+from mpp import Challenge, Credential, ParseError, Receipt, errors  # type: ignore[attr-defined]
 from mpp.methods.stripe import schemas as stripe_schemas
 from mpp.methods.tempo import CHAIN_ID, USDC
 from mpp.methods.tempo import schemas as tempo_schemas

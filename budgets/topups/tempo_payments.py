@@ -13,7 +13,7 @@ import httpx
 from asgiref.sync import async_to_sync
 from django.conf import settings
 from django.utils import timezone
-from mpp import ChallengeEcho, Credential, MemoryStore, errors
+from mpp import ChallengeEcho, Credential, errors
 from mpp.methods.tempo import CHAIN_ID
 
 # Private, hence the pin on pympp. They give the hash as the node will, before it is sent.
@@ -23,6 +23,7 @@ from mpp.methods.tempo.intents import (
     _raw_transaction_hash,
     _transaction_valid_before,
 )
+from mpp.store import MemoryStore
 
 from budgets.topups.models import Attempt, TopUp
 from budgets.topups.outcomes import Cause, Outcome, Paid, Refused, Unknown

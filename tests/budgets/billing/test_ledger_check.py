@@ -1,8 +1,9 @@
 import pytest
 from django.db import connection
 
-from budgets.billing.ledger_check import CHECKS, find_differences
+from budgets.billing.ledger_check import find_differences
 from budgets.results import funding
+from budgets.results.ledger_checks import CHECKS
 from tests.support.holds import buy, committed, held
 from tests.support.threads import at_once
 
@@ -45,7 +46,7 @@ def test_damage_to_any_counter_is_caught(ledger, statement):
     assert {difference.organization for difference in find_differences()} == {"acme"}
 
 
-def test_every_check_can_fail(ledger):
+def test_every_check_of_the_result_budget_can_fail(ledger):
     damage("DELETE FROM results_entry WHERE kind = 'reserve' OR kind = 'settle'")
     damage("UPDATE results_hold SET reserved = reserved + 1, committed = committed - committed / 20")
 

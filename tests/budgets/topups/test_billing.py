@@ -6,8 +6,10 @@ from budgets.billing.ledger_check import find_differences
 from budgets.results.funding import credit
 from budgets.topups.models import TopUp
 from egbe_site.errors import QuotaExceeded
+from tests.support.approvals import approve, attempt
 from tests.support.holds import committed, set_cap
 from tests.support.pages import queries_of, visit
+from tests.support.provider import MODEL, Say, make_card, set_budget
 
 BILLING = "settings/billing"
 
@@ -44,7 +46,7 @@ def test_members_see_each_top_up_and_never_its_pay_url(wait, new_order, viewer, 
 
     page = visit(viewer, BILLING)
 
-    assert "5,000 purchased results are unused" in page.text
+    assert "Purchased balance: 5,000 results" in page.text
     for words in "Expired None", "Settling Card or Link Stripe is still", "was declined", "Paid Card or Link pi_":
         assert words in page.text
     assert "Reconcile" not in page.text
@@ -78,7 +80,7 @@ def test_a_statement_shows_the_packs_paid_for_in_its_month_apart_from_its_total(
     export = viewer.browser.get(f"/orgs/acme/{BILLING}/statement.csv?month=2020-03").text
 
     assert "Total 0 $0.00" in page
-    assert "Top-ups 2 packs, already paid for +30,000 $30.00" in page
+    assert "Top-ups 30,000 results in 2 packs, already paid for $30.00" in page
     assert "2020-03,Top-ups,30000,0.001000,30.000000" in export
 
 
@@ -100,3 +102,20 @@ def test_the_ledger_check_finds_a_credit_without_its_top_up(organization):
         credit(organization, count=5_000, reference="top-up:pi_none")
 
     assert [(each.stored, each.recounted) for each in find_differences()] == [(5_000, 0)]
+
+
+def test_a_statement_shows_provider_charges_and_unknown_calls_apart_from_its_total(
+    provider, admin, organization, viewer
+):
+    make_card(admin), set_budget(admin, 1)
+    provider.script(Say("Yes.", input_tokens=1_000, output_tokens=100), Say(status=500))
+    approval = approve(organization, calls=2)
+    _, unknown = attempt(approval), attempt(approval)
+
+    page = visit(viewer, BILLING).text
+    export = viewer.browser.get(f"/orgs/acme/{BILLING}/statement.csv").text
+
+    assert "Total 0 $0.00" in page
+    assert f"Provider charges: main / {MODEL} 2 calls, at your price card's rates $0.0045" in page
+    assert f"Provider charges: main / {MODEL},,,0.004500" in export
+    assert f"Provider holds: main / {MODEL},,,0.{unknown.bound:06}" in export

@@ -80,4 +80,4 @@ def test_an_admin_reconciles_a_settling_top_up_in_the_browser(new_server, env, s
     page.get_by_label("PaymentIntent").fill("pi_found")
     page.get_by_role("button", name="Reconcile").click()
 
-    expect(page.locator("#top-ups")).to_contain_text("5,000 purchased results are unused")
+    expect(page.locator("#top-ups")).to_contain_text("Purchased balance: 5,000 results")
