@@ -8,6 +8,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from egbe_site.api.projects import ProjectApiView
 from egbe_site.api.views import ListApiView
 from egbe_site.links import absolute_url
 from egbe_site.organizations.roles import Permission
@@ -20,7 +21,6 @@ from gates.releases.services import find_release, find_sign_off
 from gates.releases.verdicts import verdict_of, verdicts_of
 from gates.releases.weakening import weakenings_of_run
 from gates.runs.api import RunApiView
-from gates.suites.api import ProjectApiView
 
 
 class Releases(ProjectApiView, ListApiView[Release]):

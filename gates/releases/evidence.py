@@ -9,6 +9,7 @@ from django.db.models import Max
 from gates.releases.differences import Pair, differences_of
 from gates.releases.models import Approval, Release
 from gates.releases.verdicts import Blocker, BlockerCode, Verdict, Word
+from gates.releases.weakening import has_failed
 from gates.runs.models import Import, Run, RunQuerySet, RunStatus
 from gates.runs.standings import standings_of_builds
 from gates.runs.tallies import Build, Example
@@ -48,7 +49,7 @@ class Evidence:
     @property
     def has_caveats(self) -> bool:
         decided = self.verdict.waivers, self.approvals, self.voided_runs
-        doubtful = self.unknown_runs, self.unverified_runs, self.flaky_count
+        doubtful = self.unknown_runs, self.unverified_runs, self.flaky_count, self.failed_under_other_versions
         return any((*decided, *doubtful, self.earlier_candidates, self.stricter_releases))
 
     @property
@@ -58,6 +59,11 @@ class Evidence:
     @property
     def unverified_runs(self) -> list[Run]:
         return [run for run in self.runs if run.build_unverified]
+
+    @property
+    def failed_under_other_versions(self) -> list[Run]:
+        version = self.verdict.release.version
+        return [run for run in self.runs if run.gate.version != version and has_failed(run)]
 
     @property
     def flaky_count(self) -> int:

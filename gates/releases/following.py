@@ -1,6 +1,6 @@
 """Releases follow their runs. These receivers run in the transaction of the change, under the organization's lock."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -11,6 +11,7 @@ from gates.releases.models import Release, Yardstick
 from gates.releases.settling import end_sign_off, settle
 from gates.releases.tasks import settle_release
 from gates.releases.verdicts import Word
+from gates.releases.weakening import versions_failed_before
 from gates.runs.models import Run
 
 
@@ -61,12 +62,15 @@ def _begin(run: Run) -> None:
         release.base_version_id = base.ready_version_id
     release.save()
     _add_yardsticks(release, run)
+    _hold_to(release, _newest_ready_version(release))
 
 
 def _move(release: Release, run: Run) -> None:
     """A candidate becomes current with its first run in the release. Going back to an older one never does."""
     if run.candidate == release.candidate:
         if run.gate.version_id == release.version_id:
+            # Running it again must not shake off what the candidate has meanwhile failed in a check.
+            _hold_to(release, {version.pk: Yardstick.Origin.CANDIDATE for version in versions_failed_before(run)})
             return
         _end_sign_off(release, f"The release now has bundle version {run.gate.version.number}.")
     else:
@@ -83,12 +87,17 @@ def _move(release: Release, run: Run) -> None:
 
 
 def _add_yardsticks(release: Release, run: Run) -> None:
-    """Its base, and the versions that its candidate has run under. What an approval has set aside stays so."""
+    """Its base, and the versions that its candidate has run under."""
     wanted = _base_version(release)
     for version_id in _versions_run_elsewhere(release, run):
         wanted.setdefault(version_id, Yardstick.Origin.CANDIDATE)
     if not release.version.implicit:
         release.yardsticks.filter(origin=Yardstick.Origin.BASE, version__implicit=True, approval=None).delete()
+    _hold_to(release, wanted)
+
+
+def _hold_to(release: Release, wanted: Mapping[int, Yardstick.Origin]) -> None:
+    """What an approval has set aside stays so."""
     known = set(release.yardsticks.values_list("version", flat=True))
     Yardstick.objects.bulk_create(
         Yardstick(release=release, version_id=version_id, origin=origin)
@@ -104,6 +113,15 @@ def _base_version(release: Release) -> dict[int, Yardstick.Origin]:
         return {base.pk: Yardstick.Origin.BASE}
     first = release.project.versions.filter(implicit=False).order_by("number").values_list("pk", flat=True).first()
     return {first: Yardstick.Origin.FIRST} if first else {}
+
+
+def _newest_ready_version(release: Release) -> dict[int, Yardstick.Origin]:
+    """The base may be a hotfix from an old branch, which must not lower the bar for the releases after it."""
+    ready = release.project.releases.filter(ready_version__implicit=False).order_by("ready_version__number")
+    newest = ready.values_list("ready_version", flat=True).last()
+    if newest is None or Yardstick.objects.filter(version=newest, approval__isnull=False).exists():
+        return {}
+    return {newest: Yardstick.Origin.READY}
 
 
 def _versions_run_elsewhere(release: Release, run: Run) -> list[int]:

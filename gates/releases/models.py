@@ -98,6 +98,7 @@ class Yardstick(models.Model):
     class Origin(models.TextChoices):
         BASE = "base", "its base"
         FIRST = "first", "the project's first"
+        READY = "ready", "which another release was ready with"
         OWN = "own", "which this release had before"
         CANDIDATE = "candidate", "under which one of its candidates ran elsewhere"
 

@@ -87,6 +87,7 @@ class EvidenceSerializer(Serializer):
     voided_runs = VoidedRunSerializer(many=True)
     unknown_runs = RecordedRunSerializer(many=True)
     unverified_runs = RecordedRunSerializer(many=True, help_text="The target did not say which build answered.")
+    failed_under_other_versions = RecordedRunSerializer(many=True, help_text="Runs of this same candidate.")
     flaky_count = serializers.IntegerField()
     flaky_cases = RecordedCaseSerializer(many=True, help_text="The first ten of each suite.")
     earlier_candidates = EarlierCandidateSerializer(many=True, help_text="Those of the last fifty that failed.")

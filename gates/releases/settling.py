@@ -43,7 +43,7 @@ def end_sign_off(actor: Actor, sign_off: SignOff, reason: str, *, action: str = 
         actor.organization,
         Event.SIGN_OFF_ENDED,
         text=f"{release} is no longer signed off for {sign_off.candidate}. {reason}",
-        data={**_naming(release), **about, "endedBy": actor.name, "reason": reason},
+        data={**_naming(release), **about, "by": actor.name, "reason": reason},
         link=release.get_absolute_url(),
     )
 
@@ -54,7 +54,7 @@ def announce_sign_off(sign_off: SignOff) -> None:
         release.project.organization,
         Event.SIGNED_OFF,
         text=f"{sign_off.decided_by} signed off {release}, candidate {sign_off.candidate}.",
-        data={**_naming(release), **about_sign_off(sign_off), "reason": sign_off.reason},
+        data={**_naming(release), **about_sign_off(sign_off), "by": sign_off.decided_by, "reason": sign_off.reason},
         link=sign_off.get_absolute_url(),
     )
 

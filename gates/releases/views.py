@@ -15,6 +15,7 @@ from django.views.generic import TemplateView
 from egbe_site.errors import Invalid
 from egbe_site.links import absolute_url
 from egbe_site.organizations.pages import Page
+from egbe_site.organizations.projects import find_project
 from egbe_site.organizations.roles import Permission
 from gates.releases import evidence
 from gates.releases.badges import badge_path, is_badge_public, public_face, set_badge_public
@@ -27,7 +28,6 @@ from gates.releases.staleness import stale_gates
 from gates.releases.summaries import explain, gate_rows, suite_rows
 from gates.releases.verdicts import verdict_of, verdicts_of
 from gates.runs.standings import State
-from gates.suites.services import find_project
 
 RELEASES_PER_PAGE = 25
 CASES_PER_BLOCKER = 8

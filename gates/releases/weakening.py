@@ -59,7 +59,7 @@ def weakenings_of_run(run: Run) -> list[Weakening]:
     release = run.project.releases.filter(name=run.release).first()
     if release and release.build == build:
         return weakenings_of([release])[release]
-    tests = [_Test(build, version, "under which this candidate failed") for version in _failed_versions(run)]
+    tests = [_Test(build, version, "under which this candidate failed") for version in versions_failed_before(run)]
     if release:  # It has moved on while this run went.
         yardsticks = release.yardsticks.filter(approval=None).select_related("version")
         tests += [_Test(build, each.version, each.get_origin_display()) for each in yardsticks]
@@ -72,14 +72,17 @@ def summary_of(weakenings: Sequence[Weakening]) -> str:
     return f"The bundle is weaker than version {weakenings[0].version.number}, {weakenings[0].why}. {first}{more}."
 
 
-def _failed_versions(run: Run) -> list[BundleVersion]:
+def versions_failed_before(run: Run) -> list[BundleVersion]:
+    """The other pushed versions under which the run's candidate has failed, but for those approved in favour of its."""
     approved = Yardstick.objects.filter(approval__version=run.gate.version).values("version")
-    earlier = run.project.runs.counted().filter(candidate=run.candidate, pk__lt=run.pk).select_related("gate__version")
-    runs = earlier.filter(gate__version__implicit=False).exclude(gate__version__in=approved).order_by("pk")
-    return list(dict.fromkeys(each.gate.version for each in runs if _has_failed(each)))
+    earlier = run.project.runs.counted().filter(candidate=run.candidate, pk__lt=run.pk, gate__version__implicit=False)
+    earlier = earlier.exclude(gate__version=run.gate.version).exclude(gate__version__in=approved)
+    runs = earlier.select_related("gate__version").order_by("pk")
+    return list(dict.fromkeys(each.gate.version for each in runs if has_failed(each)))
 
 
-def _has_failed(run: Run) -> bool:
+def has_failed(run: Run) -> bool:
+    """Errors are no failures: they say nothing of the candidate."""
     return run.failed > 0 if run.suites else run.status == RunStatus.FINISHED and not run.ok
 
 

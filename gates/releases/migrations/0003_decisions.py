@@ -81,6 +81,7 @@ class Migration(migrations.Migration):
                         choices=[
                             ("base", "its base"),
                             ("first", "the project's first"),
+                            ("ready", "which another release was ready with"),
                             ("own", "which this release had before"),
                             ("candidate", "under which one of its candidates ran elsewhere"),
                         ],

@@ -205,8 +205,8 @@ def test_a_portable_run_is_requested_and_never_started_by_the_server(shop, engin
 def test_a_results_gate_leads_to_the_import_form(hosted, engineer):
     hosted.push(main=behavior(suite("s", case("a"))), unit=gate("results", b""))
     hosted.run(gates=["main"])
-    form = visit(engineer, RELEASE).click("Import results for unit")
-    assert all(f'value="{value}"' in form.source for value in ("unit", "1.0", "c1"))
+    form = engineer.browser.get(visit(engineer, RELEASE).links["Import results for unit"])
+    assert all(f'value="{value}"' in form.text for value in ("unit", "1.0", "c1"))
 
 
 def test_a_voided_run_stays_on_show(shop, release_manager):

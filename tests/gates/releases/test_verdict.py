@@ -1,26 +1,18 @@
 """How a gate stands, and what that makes of a release."""
 
-import json
-
 import pytest
 
 from gates.releases.models import Release
 from gates.releases.verdicts import verdicts_of
 from gates.runs.cancelling import cancel_run
 from gates.runs.starting import rerun
+from tests.gates.releases.team import cost
 from tests.support.bundles import behavior, gate, safety, suite
 from tests.support.runs import OUTAGE, WRONG, named, work
-
-BUDGETS = {"tiers": [{"id": "chat", "label": "Chat", "maxTokens": 100, "per": "call"}]}
 
 
 def two_cases(**fields):
     return behavior(suite("s", named("a"), named("b"), **fields))
-
-
-def cost(p95):
-    telemetry = json.dumps({"tiers": [{"tier": "chat", "p95Tokens": p95, "sampleCount": 50}]})
-    return {"cost": gate("cost", BUDGETS, telemetry="t.json"), "files": {"t.json": telemetry}}
 
 
 def routing(bar=9000, selected="small"):
@@ -131,7 +123,7 @@ FRESH_STARTS = {
 
 
 @pytest.mark.parametrize("change", FRESH_STARTS)
-def test_a_failure_stays_with_its_case_through_a_change_that_weakens_nothing(hosted, change):
+def test_a_failure_stays_with_its_case_when_it_is_renamed_moved_or_made_stricter(hosted, change):
     hosted.push(main=two_cases(minimum_pass_rate=0.9))
     hosted.override(a=WRONG)
     hosted.run()
@@ -139,7 +131,7 @@ def test_a_failure_stays_with_its_case_through_a_change_that_weakens_nothing(hos
     hosted.push(**FRESH_STARTS[change])
 
     assert all(run.ok for run in hosted.run())
-    assert [code for code, _ in blockers(hosted)] == ["gate-failed"]
+    assert [code for code, gate in blockers(hosted) if gate] == ["gate-failed"]
 
 
 @pytest.mark.parametrize(
