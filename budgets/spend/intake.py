@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
-from budgets.spend.bulk import CallRow, insert_calls
-from budgets.spend.models import CallLog, HourlySpend
+from budgets.spend.models import Call, CallLog, HourlySpend
 from budgets.spend.pricing import Pricing
 from budgets.spend.stored_budgets import current_budget
 from budgets.tiers.telemetry.frames import (
@@ -22,6 +22,7 @@ from budgets.tiers.telemetry.frames import (
     in_either_date_order,
 )
 from egbe_site.audit import services as audit
+from egbe_site.bulk import insert_rows
 from egbe_site.errors import Invalid, PayloadTooLarge
 from egbe_site.organizations.access import Actor
 from egbe_site.organizations.models import Project
@@ -38,7 +39,10 @@ class Receipt:
 def log_calls(*, actor: Actor, project: Project, calls: Sequence[object]) -> Receipt:
     """Log a batch of frames as they were sent. One that is malformed refuses them all, with InvalidInput."""
     actor.require(Permission.LOG_CALLS)
-    batch = Batch(project, _read(calls))
+    frames = _read(calls)
+    batch = Batch(project)
+    for frame in frames:
+        batch.add(frame)
     with transaction.atomic():
         receipt = batch.store()
         if receipt.accepted:
@@ -52,39 +56,92 @@ def require_batch_size(count: int) -> None:
         raise PayloadTooLarge(message, {"maxCalls": MAX_FRAMES_IN_BATCH})
 
 
+class CallRow(NamedTuple):
+    """The fields of `Call`, as the database takes them."""
+
+    project: int
+    retention_policy_ref: str
+    logged_at: object
+    call_id: str
+    at: object
+    candidate: str
+    world: str
+    agent: str
+    game_day: str
+    tier: str
+    cause: str
+    model_ref: str
+    model_class: str
+    input_tokens: int | None
+    output_tokens: int | None
+    tokens: int
+    is_estimated: bool
+    micro_usd: int | None
+    policy_ref: str
+    decision: str
+    missing: str
+    is_flagged: bool
+    input_context: str
+    output: str
+    safety_notes: str
+    is_cleared: bool = False
+
+
 class Batch:
-    def __init__(self, project: Project, frames: Sequence[Frame]) -> None:
-        self._project, self._size = project, len(frames)
+    def __init__(self, project: Project) -> None:
+        self._project, self._size = project, 0
         self._log, _ = CallLog.objects.get_or_create(project=project)
-        pricing, now = Pricing(current_budget(project)), timezone.now()
-        self._rows: dict[str, CallRow] = {}
-        for frame in frames:
-            self._rows.setdefault(frame.id, self._row(frame, pricing, now))
+        self._pricing = Pricing(current_budget(project))
+        self._adapt = connection.ops.adapt_datetimefield_value
+        self._now = self._adapt(timezone.now())
+        self._rows: dict[str, tuple[datetime, CallRow]] = {}
+
+    def add(self, frame: Frame) -> None:
+        self._rows.setdefault(frame.id, (frame.at, self._row(frame)))
+        self._size += 1
 
     def store(self) -> Receipt:
         """Needs a transaction. Under the log's lock, a twin of this batch finds its calls already there."""
         CallLog.objects.select_for_update().values("pk").get(pk=self._log.pk)
         logged = set(self._project.calls.filter(call_id__in=self._rows).values_list("call_id", flat=True))
-        new = [row for call_id, row in self._rows.items() if call_id not in logged]
+        new = [dated for call_id, dated in self._rows.items() if call_id not in logged]
         if new:
-            insert_calls(new)
+            insert_rows(Call, CallRow._fields, (row for _, row in new))
             _add_to_hours(self._project, new)
-        return Receipt(len(new), self._size - len(new), sum(row.is_flagged for row in new))
+        return Receipt(len(new), self._size - len(new), sum(row.is_flagged for _, row in new))
 
-    def _row(self, frame: Frame, pricing: Pricing, now: datetime) -> CallRow:
-        tier, cause, model_ref, model = pricing.terms(frame.tier, frame.model)
+    def _row(self, frame: Frame) -> CallRow:
+        tier, cause, model_ref, model = self._pricing.terms(frame.tier, frame.model)
         micro_usd = model.micro_usd(frame.tokens) if model else None
         if micro_usd and micro_usd > MAX_CALL_AMOUNT:
             raise Invalid(f"{frame.place}: The call would cost over a million dollars. Check its counts and its rate.")
         missing = frame.missing
-        # By position, which for a batch of 10,000 is measurably quicker than by keyword.
         return CallRow(
-            *(self._project.pk, self._log.retention_policy_ref, now),
-            *(frame.id, frame.at, frame.candidate, frame.world, frame.agent, frame.game_day),
-            *(tier, cause, model_ref, model.id if model else ""),
-            *(frame.input_tokens, frame.output_tokens, frame.tokens, frame.is_estimated, micro_usd),
-            *(frame.policy_ref, frame.decision, " ".join(missing), bool(missing)),
-            *(frame.input_context, frame.output, frame.safety_notes),
+            project=self._project.pk,
+            retention_policy_ref=self._log.retention_policy_ref,
+            logged_at=self._now,
+            call_id=frame.id,
+            at=self._adapt(frame.at),
+            candidate=frame.candidate,
+            world=frame.world,
+            agent=frame.agent,
+            game_day=frame.game_day,
+            tier=tier,
+            cause=cause,
+            model_ref=model_ref,
+            model_class=model.id if model else "",
+            input_tokens=frame.input_tokens,
+            output_tokens=frame.output_tokens,
+            tokens=frame.tokens,
+            is_estimated=frame.is_estimated,
+            micro_usd=micro_usd,
+            policy_ref=frame.policy_ref,
+            decision=frame.decision,
+            missing=" ".join(missing),
+            is_flagged=bool(missing),
+            input_context=frame.input_context,
+            output=frame.output,
+            safety_notes=frame.safety_notes,
         )
 
 
@@ -99,10 +156,10 @@ def _read(calls: Sequence[object]) -> list[Frame]:
         raise PayloadTooLarge(f"{error.place}: {error}") from None
 
 
-def _add_to_hours(project: Project, rows: Sequence[CallRow]) -> None:
+def _add_to_hours(project: Project, rows: Sequence[tuple[datetime, CallRow]]) -> None:
     groups: defaultdict[tuple[datetime, str, str, str], list[CallRow]] = defaultdict(list)
-    for row in rows:
-        groups[row.at.replace(minute=0, second=0, microsecond=0), row.candidate, row.tier, row.cause].append(row)
+    for at, row in rows:
+        groups[at.replace(minute=0, second=0, microsecond=0), row.candidate, row.tier, row.cause].append(row)
 
     stored = project.hourly_spend.filter(hour__in={hour for hour, *_ in groups})
     earlier = {(each.hour, each.candidate, each.tier, each.cause): each for each in stored}

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 from django.db import models
 from django.db.models import Q
-from django.urls import reverse
 from django.utils import timezone
 
 from budgets.tiers.fields import WHOLE_BPS
@@ -117,9 +116,6 @@ class Call(models.Model):
 
     def __str__(self) -> str:
         return self.call_id
-
-    def get_absolute_url(self) -> str:
-        return reverse("call", kwargs={"org": self.project.organization.slug, "pk": self.pk})
 
     @property
     def missing_parts(self) -> list[str]:

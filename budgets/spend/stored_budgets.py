@@ -16,7 +16,7 @@ from egbe_site.organizations.models import Project
 def make_current(
     *, project: Project, bundle_version: int, budgets: TokenBudgets | None, routing: RoutingPolicy | None
 ) -> Budget:
-    """Part of a push, which checks the role and writes the audit fact. Pushing an old version makes it current again."""
+    """Part of a push, which checks the role and writes the audit fact. An old version becomes current again."""
     pushed = {"pushed_at": timezone.now()}
     return project.budgets.update_or_create(
         bundle_version=bundle_version,

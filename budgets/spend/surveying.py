@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+from django.utils import timezone
+
 from budgets.spend.measuring import measure_calls
 from budgets.spend.models import Budget
 from budgets.spend.totals import Spend
@@ -17,7 +19,9 @@ MOST_BINS = 21  # The last holds all that is over twice the budget.
 def survey_figures(spend: Spend, budget: Budget | None) -> dict[str, Any]:
     # Counted first, so that calls which arrive during the pass leave the survey out of date.
     figures = {
+        "at": timezone.now().isoformat(),
         "calls": spend.total.calls,
+        "tokens": spend.total.tokens,
         "budget": budget.pk if budget else None,
         "agents": [asdict(total) for total in spend.by_agent()],
         "worlds": [asdict(total) for total in spend.by_world()],

@@ -1,5 +1,25 @@
-from django.urls import URLPattern
+from django.urls import path
 
-api_patterns: list[URLPattern] = []
-page_patterns: list[URLPattern] = []
-root_patterns: list[URLPattern] = []
+from budgets.spend import api
+from budgets.spend.otlp.view import Traces
+from budgets.spend.pages.calls import CallPage, CallsPage, RetentionPage
+from budgets.spend.pages.cost import CostPage
+
+api_patterns = [
+    path("projects/<str:project>/budgets", api.Budgets.as_view(), name="api-token-budgets"),
+    path("projects/<str:project>/calls", api.Calls.as_view(), name="api-calls"),
+    path("projects/<str:project>/calls/validation", api.CallValidation.as_view(), name="api-call-validation"),
+    path("projects/<str:project>/calls/retention", api.Retention.as_view(), name="api-call-retention"),
+    path("projects/<str:project>/allocations", api.Allocations.as_view(), name="api-allocations"),
+    path("projects/<str:project>/simulations", api.Simulations.as_view(), name="api-simulations"),
+    path("simulations/<int:pk>", api.SimulationDetail.as_view(), name="api-simulation"),
+]
+
+page_patterns = [
+    path("cost", CostPage.as_view(), name="cost"),
+    path("calls", CallsPage.as_view(), name="calls"),
+    path("calls/<int:pk>", CallPage.as_view(), name="call"),
+    path("projects/<str:project>/retention", RetentionPage.as_view(), name="call-retention"),
+]
+
+root_patterns = [path("v1/traces", Traces.as_view(), name="otlp-traces")]

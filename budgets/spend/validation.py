@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db.models import Count, Q, QuerySet
 
-from budgets.spend.models import Call
+from budgets.spend.models import Call, CallLog
 from budgets.spend.retention import log_of
 from egbe_site.organizations.models import Project
 
@@ -32,13 +32,26 @@ class Validation:
 
 def validate(project: Project, candidate: str | None = None) -> Validation:
     log = log_of(project)
-    since = log.retained_since
-    calls = project.calls.all() if candidate is None else project.calls.filter(candidate=candidate)
-    retained = Q(is_cleared=False, logged_at__gte=since)
-    counts = calls.aggregate(
+    asked = Q() if candidate is None else Q(candidate=candidate)
+    retained = _retained(log)
+    counts = project.calls.filter(asked).aggregate(
         total=Count("pk", filter=retained),
         flagged=Count("pk", filter=retained & Q(is_flagged=True)),
         expired=Count("pk", filter=~retained),
     )
-    flagged = calls.filter(retained, is_flagged=True).only("project", "call_id", "missing").order_by("-at", "-pk")
-    return Validation(**counts, retention_days=log.retention_days, since=since, flagged_calls=flagged)
+    return Validation(
+        **counts,
+        retention_days=log.retention_days,
+        since=log.retained_since,
+        flagged_calls=flagged_calls(log).filter(asked),
+    )
+
+
+def flagged_calls(log: CallLog) -> QuerySet[Call]:
+    """Those inside the retention period, newest first."""
+    flagged = Call.objects.filter(_retained(log), project=log.project_id, is_flagged=True)
+    return flagged.only("call_id", "missing").order_by("-at", "-pk")
+
+
+def _retained(log: CallLog) -> Q:
+    return Q(is_cleared=False, logged_at__gte=log.retained_since)

@@ -26,6 +26,9 @@ class JsonParser(BaseParser):
             raise Invalid(TOO_DEEP) from None
         except ValueError as error:
             raise Invalid(f"The body is not valid JSON: {error}") from None
+        return self.checked(body)
+
+    def checked(self, body: Any) -> Any:
         is_storable = {_is_storable(scalar) for scalar in _scalars(body)}
         return self.unstorable(body) if False in is_storable else body
 

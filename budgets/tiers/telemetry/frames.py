@@ -26,6 +26,7 @@ CHARACTERS_PER_TOKEN = 4
 _TEXTS = ("inputContext", "output")
 _NAMES = ("tier", "agentId", *OPTIONAL, "candidate", "model", "policyRef")
 _COLUMNS = {folded(column): column for column in (*REQUIRED, *TOKENS, *_NAMES, *_TEXTS, "safetyDecision")}
+_TOO_DEEP = f"The frame is nested more than {MAX_NESTING} levels deep. Flatten it."
 
 _ascii_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _plain_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, ensure_ascii=False).encode
@@ -75,8 +76,10 @@ def frame_row(place: str, values: Iterable[tuple[str, object]]) -> Row:
     """Keeps the known columns, under their own names."""
     cells: dict[str, object] = {}
     for heading, cell in values:
-        column = _column_named(heading)
-        if column and cell is not None and cells.setdefault(column, cell) is not cell and cells[column] != cell:
+        if (column := _column_named(heading)) is None:
+            if nesting_exceeds(cell):
+                raise BadRow(place, _TOO_DEEP)
+        elif cell is not None and cells.setdefault(column, cell) is not cell and cells[column] != cell:
             raise BadRow(place, f"{column} is given twice, with different values. Keep one.")
     return Row(place, cells)
 
@@ -170,10 +173,9 @@ def _text_name(text: str) -> str:
 def _text(value: object) -> str:
     if value is None:
         return ""
-    text = "" if isinstance(value, dict | list) and nesting_exceeds(value) else _ascii_json(value)
-    if not text:
-        raise Unreadable(f"The frame is nested more than {MAX_NESTING} levels deep. Flatten it.")
-    return text
+    if not isinstance(value, str) and nesting_exceeds(value):
+        raise Unreadable(_TOO_DEEP)
+    return _ascii_json(value)
 
 
 def _written(value: object) -> str:

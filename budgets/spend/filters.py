@@ -1,0 +1,57 @@
+"""The Calls page and the API take the same filters."""
+
+from typing import Any
+
+import django_filters
+from django import forms
+from django.db.models import QuerySet
+
+from budgets.spend.models import Call
+from budgets.spend.pricing import Pricing
+from budgets.spend.stored_budgets import current_budget
+from budgets.tiers.names import folded
+from egbe_site.organizations.models import Project
+
+
+class CallFilter(django_filters.FilterSet):  # type: ignore[misc]
+    """Names are matched whole, so that an index finds them in a log of any size."""
+
+    tier = django_filters.CharFilter(method="of_tier", label="Tier")
+    agentId = django_filters.CharFilter("agent", label="Agent")  # noqa: N815
+    worldId = django_filters.CharFilter("world", label="World")  # noqa: N815
+    candidate = django_filters.CharFilter(label="Candidate")
+    cause = django_filters.CharFilter(method="of_cause", label="Cause")
+    callId = django_filters.CharFilter("call_id", label="Call id")  # noqa: N815
+    model = django_filters.CharFilter("model_ref", label="Model")
+    decision = django_filters.CharFilter(label="Safety decision")
+    flagged = django_filters.BooleanFilter(
+        "is_flagged",
+        label="Replay",
+        widget=forms.Select(choices=[("", "Any"), ("true", "Incomplete"), ("false", "Complete")]),
+    )
+    since = django_filters.IsoDateTimeFilter(
+        "at", "gte", label="From (UTC)", widget=forms.DateTimeInput({"type": "datetime-local"})
+    )
+    until = django_filters.IsoDateTimeFilter(
+        "at", "lt", label="Before (UTC)", widget=forms.DateTimeInput({"type": "datetime-local"})
+    )
+
+    class Meta:
+        model = Call
+        fields: list[str] = []
+
+    def __init__(self, *args: Any, project: Project, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.project = project
+
+    def of_tier(self, calls: QuerySet[Call], _: str, asked: str) -> QuerySet[Call]:
+        """A call that came before its tier was pushed is stored under the sender's spelling."""
+        pricing = Pricing(current_budget(self.project))
+        wanted = folded(pricing.terms(asked, "").tier)
+        spellings = self.project.hourly_spend.values_list("tier", flat=True).distinct()
+        return calls.filter(tier__in=[each for each in spellings if folded(pricing.terms(each, "").tier) == wanted])
+
+    def of_cause(self, calls: QuerySet[Call], _: str, cause: str) -> QuerySet[Call]:
+        """A cause is a tier's, so the tiers' index serves for both."""
+        tiers = self.project.hourly_spend.filter(cause=cause).values_list("tier", flat=True).distinct()
+        return calls.filter(tier__in=list(tiers), cause=cause)

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces, as one more way into the call log."""

@@ -1,0 +1,118 @@
+"""The Cost page: where do the tokens go?"""
+
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from budgets.spend.models import Budget, Simulation
+from budgets.spend.pages.base import ProjectTabsPage
+from budgets.spend.pages.forms import PERIODS, PeriodForm, SimulationForm, spend_asked_for
+from budgets.spend.pages.routes import route_rows
+from budgets.spend.pages.spend_charts import distribution, spend_over_time
+from budgets.spend.pages.surveys import survey_of
+from budgets.spend.pages.tiers import tier_rows
+from budgets.spend.pages.worst_hour import WorstHour
+from budgets.spend.stored_budgets import current_budget
+from budgets.spend.totals import Spend
+from budgets.spend.what_if import start_simulation
+from budgets.tiers.token_budgets import TokenBudgets
+from budgets.tiers.worst_case import worst_case
+from egbe_site.errors import NotFound
+from egbe_site.organizations.pages import ServiceFormView
+from egbe_site.organizations.roles import Permission
+
+MOST_ROWS = 10
+MOST_TIERS = 50
+
+
+class CostPage(ProjectTabsPage, ServiceFormView[SimulationForm]):
+    requires = {"GET": Permission.VIEW, "POST": Permission.RUN}
+    template_name = "spend/cost.html"
+    form_class = SimulationForm
+
+    @cached_property
+    def budget(self) -> Budget | None:
+        return current_budget(self.project) if self.project else None
+
+    @property
+    def budgets(self) -> TokenBudgets | None:
+        return self.budget.budgets if self.budget else None
+
+    @cached_property
+    def simulation(self) -> Simulation | None:
+        """The one that is asked for, or else the newest under the current budgets."""
+        if not (asked := self.request.GET.get("simulation")):
+            return self.budget.simulations.order_by("pk").last() if self.budget else None
+        if not (asked.isdecimal() and len(asked) < 19):
+            raise NotFound("There is no such simulation.")
+        return get_object_or_404(Simulation, budget__project=self.project, pk=asked)
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        stated = self.budgets.worst_case if self.budgets else None
+        shown = self.simulation or stated
+        return super().get_form_kwargs() | {
+            "budgets": self.budgets,
+            "pace": self.simulation.pace if self.simulation else None,
+            "population": shown.population if shown else {},
+        }
+
+    def submit(self, form: SimulationForm) -> HttpResponse:
+        if self.project is None:
+            raise NotFound("There is no project yet. `egbe push` creates one.")
+        started = start_simulation(
+            actor=self.actor, project=self.project, pace=form.cleaned_data.get("pace"), population=form.population
+        )
+        query = self.request.GET.dict() | {"project": self.project.slug, "simulation": started.pk}
+        return redirect(f"{self.url('cost')}?{urlencode(query)}#worst-hour")
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        context = super().get_context_data(**kwargs) | self.tabs()
+        if self.project is None:
+            return context
+        context |= self._spend(spend_asked_for(self.project, self.request.GET))
+        simulations = Simulation.objects.filter(budget__project=self.project).select_related("budget")
+        return context | {
+            "budget": self.budget,
+            "history": self.project.budgets.order_by("-pushed_at", "-pk")[:MOST_ROWS],
+            "routes": route_rows(self.budget),
+            "simulation": self.simulation,
+            "simulations": simulations.order_by("-pk")[:MOST_ROWS],
+            "worst": self._worst_hour(),
+            "is_live": context["survey"].is_under_way or (self.simulation and self.simulation.is_active),
+        }
+
+    def _spend(self, spend: Spend) -> dict[str, Any]:
+        survey = survey_of(spend, self.budget)
+        rows = tier_rows(self.budgets, spend.by_tier(), survey.figures["tiers"] if survey.figures else {})
+        since = spend.since and spend.since.strftime("%Y-%m-%dT%H:%M")
+        same_calls = {"project": spend.project.slug, "candidate": spend.candidate, "since": since}
+        cap = self.budgets.effective_cap() if self.budgets else None
+        peak = survey.figures["peak"] if survey.figures else None
+        return {
+            "spend": spend,
+            "period": PERIODS[spend.days],
+            "period_form": PeriodForm(spend),
+            "calls_url": f"{self.url('calls')}?{urlencode({key: each for key, each in same_calls.items() if each})}",
+            "survey": survey,
+            "tiers": rows[:MOST_TIERS],
+            "largest": max(rows, key=lambda row: row.total.tokens, default=None),
+            "over": [row for row in rows if row.is_over],
+            "in_doubt": [row for row in rows if row.doubt and not row.is_over],
+            "cap": cap,
+            "peak": peak,
+            "is_over_cap": cap is not None and peak is not None and peak > cap,
+            "over_time": spend_over_time(spend, self.budgets, rows),
+            "distributions": [(row, chart) for row in rows if (chart := distribution(row))],
+            "causes": spend.by_cause()[:MOST_ROWS],
+        }
+
+    def _worst_hour(self) -> WorstHour | None:
+        if simulation := self.simulation:
+            budgets = simulation.budget.budgets
+            return WorstHour(budgets, simulation.figures) if budgets and simulation.figures else None
+        if self.budget and self.budgets and (stated := self.budgets.worst_case):
+            return WorstHour(self.budgets, worst_case(self.budgets, stated.population, self.budget.routing).figures())
+        return None
