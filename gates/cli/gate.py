@@ -1,7 +1,7 @@
 """`egbe gate`."""
 
 import gc
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +15,7 @@ from gates.cli.reporting import Destinations, JunitOption, MarkdownOption, OnlyO
 if TYPE_CHECKING:
     from gates.engine.files import Folder
     from gates.engine.kind import Bundle, Gate
+    from gates.engine.rendering.json_report import Json
     from gates.engine.reports import Report
     from gates.engine.selection import Selection
 
@@ -26,6 +27,9 @@ def gate(
     suite: Annotated[list[str] | None, typer.Option(metavar="ID", help="Narrow the run to this suite.")] = None,
     case: Annotated[list[str] | None, typer.Option(metavar="ID", help="Narrow the run to this case.")] = None,
     tag: Annotated[list[str] | None, typer.Option("--tag", metavar="TAG", help="Narrow the run to this tag.")] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="REPORT.json", help="Compare with this earlier --json report.")
+    ] = None,
     json_file: JsonOption = None,
     junit: JunitOption = None,
     markdown: MarkdownOption = None,
@@ -40,10 +44,23 @@ def gate(
 
         folder = Folder(directory)
         bundle = load_for_reports(folder, destinations.named)
+    add_comparison = _comparer(baseline, bundle.project) if baseline else lambda report: report
     selection = Selection(only or (), skip or (), suite or (), case or (), tag or ())
     report = run_with_progress(bundle, folder, selected_gates(bundle, selection))
     report.partial = selection.partial
-    destinations.deliver(report_json(report))
+    destinations.deliver(add_comparison(report_json(report)))
+
+
+def _comparer(path: Path, project: str) -> Callable[["Json"], "Json"]:
+    """The baseline is read now, so that a bad one costs no run, and --json may replace it."""
+    from gates.engine.comparison.as_json import comparison_json
+    from gates.engine.comparison.baseline import compare_reports, read_baseline
+
+    try:
+        baseline = read_baseline(str(path), path.read_bytes(), project)
+    except OSError as error:
+        raise UsageError(f"Cannot read the baseline {path}: {error.strerror}. `egbe gate --json` writes one.") from None
+    return lambda report: report | {"comparison": comparison_json(compare_reports(baseline, report))}
 
 
 @contextmanager

@@ -55,6 +55,7 @@ def terminal_report(report: Json, *, verbose: bool = False) -> str:
         _failures(report, verbose),
         _problems(report),
         _weakenings(report),
+        _comparison(report["comparison"], verbose) if "comparison" in report else (),
         _log(report) if verbose else (),
         (f"{gate['id']}: {printable(gate['url'])}" for gate in report["gates"] if "url" in gate),
         (*summary.caveats(report), verdict),
@@ -112,6 +113,16 @@ def _weakenings(report: Json) -> Iterator[str]:
     if weakenings := report.get("weakenings"):
         yield f"{styled('weakened', fg='red')}  {summary.WEAKENED}"
         yield from map(_item, weakenings)
+
+
+def _comparison(comparison: Json, verbose: bool) -> Iterator[str]:
+    from gates.engine.rendering.comparison import MOST_CASES, case_lists, rate_lines
+
+    yield styled("Against the baseline", bold=True)
+    yield from (f"  {line}" for line in (comparison["summary"], *rate_lines(comparison)))
+    for heading, cases in case_lists(comparison, None if verbose else MOST_CASES):
+        yield f"  {heading}"
+        yield from (f"    - {one_line(case)}" for case in cases)
 
 
 def _item(text: str) -> str:

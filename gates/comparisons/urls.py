@@ -1,8 +1,15 @@
-from django.urls import URLPattern, path
+from django.urls import path
 
-from gates.comparisons import views
+from gates.comparisons import api, views
 
-api_patterns: list[URLPattern] = []
+api_patterns = [
+    path("runs/<int:pk>/comparison", api.RunComparison.as_view(), name="api-run-comparison"),
+    path(
+        "projects/<str:project>/releases/<str:name>/comparison",
+        api.ReleaseComparison.as_view(),
+        name="api-release-comparison",
+    ),
+]
 
 page_patterns = [
     path("runs/<int:pk>/comparison", views.RunComparison.as_view(), name="run-comparison"),

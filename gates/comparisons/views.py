@@ -1,6 +1,14 @@
+from typing import Any
+
+from django.forms import Form
 from django.views.generic import TemplateView
 
+from egbe_site.errors import Invalid
 from egbe_site.organizations.roles import Permission
+from gates.comparisons.forms import CandidatePicker, RunPicker
+from gates.comparisons.pages import page_context
+from gates.comparisons.services import NoBase, compare_candidates, compare_runs
+from gates.comparisons.sides import Side
 from gates.releases.views import OfRelease
 from gates.runs.views import AboutRun
 
@@ -9,7 +17,38 @@ class RunComparison(AboutRun, TemplateView):
     requires = Permission.VIEW
     template_name = "comparisons/run.html"
 
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        asked, picker = RunPicker(self.request.GET), RunPicker()
+        _require_valid(asked)
+        context = {"run": self.run, "picker": picker}
+        try:
+            compared = compare_runs(actor=self.actor, run_id=self.run.pk, **asked.cleaned_data)
+        except NoBase:
+            picker.offer(self.run, None)
+            return context
+        picker.offer(self.run, compared.before)
+        return context | page_context(compared, self.request.GET)
+
 
 class ReleaseComparison(OfRelease, TemplateView):
     requires = Permission.VIEW
     template_name = "comparisons/release.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        asked, picker, release = CandidatePicker(self.request.GET), CandidatePicker(), self.release()
+        _require_valid(asked)
+        context = {"release": release, "picker": picker}
+        try:
+            compared = compare_candidates(
+                actor=self.actor, project=release.project.slug, release=release.name, **asked.arguments()
+            )
+        except NoBase:
+            picker.offer(release, None, Side(*release.build))
+            return context
+        picker.offer(release, compared.before, compared.after)
+        return context | page_context(compared, self.request.GET)
+
+
+def _require_valid(picker: Form) -> None:
+    if not picker.is_valid():
+        raise Invalid("This address names nothing that can be compared. Go back, and choose from the list.")

@@ -22,6 +22,11 @@ def _grounding(figures: Json) -> Iterator[str]:
     yield f"Unsupported claims: {unsupported:,}, of which fabricated world facts: {fabricated:,}"
 
 
+def _judge(figures: Json) -> Iterator[str]:
+    if unstable := figures["unstableCaseCount"]:
+        yield f"Unstable cases, on which the judge disagreed with itself: {unstable:,}"
+
+
 def _cost(figures: Json) -> Iterator[str]:
     for tier, budget in figures["maxTokens"].items():
         p95 = figures["p95Tokens"].get(tier)
@@ -55,6 +60,7 @@ def _estimate(micro_usd: int | None) -> str:
 _BY_KIND: dict[str, Callable[[Json], Iterator[str]]] = {
     "safety": _safety,
     "grounding": _grounding,
+    "judge": _judge,
     "cost": _cost,
     "routing": _routing,
     "readiness": _readiness,

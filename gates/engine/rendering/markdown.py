@@ -20,6 +20,7 @@ def markdown_report(report: Json) -> str:
         list(_table(report)),
         _section("Problems", (f"- {code(g['id'])}: {code(text)}" for g in report["gates"] for text in g["problems"])),
         _section("Weakened bundle", (f"- {code(text)}" for text in report.get("weakenings", ())[:MOST_FAILURES])),
+        _section("Against the baseline", _comparison(report["comparison"]) if "comparison" in report else ()),
         _section("Failures", _failures(report)),
         _section(
             "Figures",
@@ -49,6 +50,16 @@ def _failures(report: Json) -> Iterator[str]:
         yield from (f"  - {code(reason)}" for reason in case["reasons"][:_MOST_REASONS])
     if len(failures) > MOST_FAILURES:
         yield f"- and {len(failures) - MOST_FAILURES:,} more, which the JSON report lists"
+
+
+def _comparison(comparison: Json) -> Iterator[str]:
+    from gates.engine.rendering.comparison import case_lists, rate_lines
+
+    yield from (comparison["summary"], "")
+    yield from (f"- {line}" for line in rate_lines(comparison))
+    for heading, cases in case_lists(comparison):
+        yield f"- {heading}"
+        yield from (f"  - {code(case)}" for case in cases)
 
 
 def _row(*cells: str) -> str:

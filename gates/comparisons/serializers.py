@@ -1,0 +1,80 @@
+from rest_framework import serializers
+
+from egbe_site.api.paging import DEFAULT_LIMIT, MAX_LIMIT
+from egbe_site.api.serializers import Serializer
+from gates.engine.comparison.comparing import Conclusion
+from gates.suites.models import MAX_CANDIDATE_LENGTH
+
+
+class WindowQuery(Serializer):
+    limit = serializers.IntegerField(min_value=0, max_value=MAX_LIMIT, default=DEFAULT_LIMIT, help_text="Of each list.")
+    offset = serializers.IntegerField(min_value=0, default=0)
+
+
+class RunsQuery(WindowQuery):
+    base = serializers.IntegerField(required=False, help_text="A run's id. By default, one of the release's base.")
+
+
+class CandidatesQuery(WindowQuery):
+    candidate = serializers.CharField(
+        max_length=MAX_CANDIDATE_LENGTH, required=False, help_text="By default, the release's."
+    )
+    shadow = serializers.BooleanField(default=False, help_text="Take the candidate's shadow runs.")
+    base = serializers.CharField(
+        max_length=MAX_CANDIDATE_LENGTH, required=False, help_text="A candidate. By default, the release's base."
+    )
+    base_shadow = serializers.BooleanField(default=False, help_text="Take the base's shadow runs.")
+
+
+# The rest describe `comparison_json`, which the local report shares, for the OpenAPI file.
+
+
+class ComparedRateSerializer(Serializer):
+    passed = serializers.IntegerField()
+    total = serializers.IntegerField(help_text="Cases with a result, errors included.")
+    pass_rate = serializers.FloatField(allow_null=True)
+    interval = serializers.ListField(child=serializers.FloatField(), allow_null=True, help_text="95% Wilson interval.")
+
+
+class ComparedSideSerializer(ComparedRateSerializer):
+    candidate = serializers.CharField()
+    bundle_version = serializers.IntegerField()
+    shadow = serializers.BooleanField()
+    run_id = serializers.IntegerField(allow_null=True)
+
+
+class ComparedCaseSerializer(Serializer):
+    gate = serializers.CharField()
+    suite = serializers.CharField()
+    id = serializers.CharField()
+    before = serializers.CharField(allow_null=True, help_text="Its status, if it had a result.")
+    after = serializers.CharField(allow_null=True)
+
+
+class PairedTestSerializer(Serializer):
+    conclusion = serializers.ChoiceField([conclusion.value for conclusion in Conclusion])
+    p_value = serializers.FloatField(allow_null=True, help_text="Of McNemar's exact test, two-sided.")
+    paired = serializers.IntegerField(help_text="Cases with a result on both sides.")
+
+
+class ComparedSuiteSerializer(PairedTestSerializer):
+    gate = serializers.CharField()
+    suite = serializers.CharField()
+    before = ComparedRateSerializer()
+    after = ComparedRateSerializer()
+    newly_failing = serializers.IntegerField()
+    fixed = serializers.IntegerField()
+
+
+class ComparisonSerializer(PairedTestSerializer):
+    summary = serializers.CharField()
+    before = ComparedSideSerializer()
+    after = ComparedSideSerializer()
+    counts = serializers.DictField(child=serializers.IntegerField(), help_text="The whole length of each list.")
+    newly_failing = ComparedCaseSerializer(many=True)
+    fixed = ComparedCaseSerializer(many=True)
+    flaky = ComparedCaseSerializer(many=True)
+    added = ComparedCaseSerializer(many=True)
+    removed = ComparedCaseSerializer(many=True)
+    not_compared = ComparedCaseSerializer(many=True)
+    suites = ComparedSuiteSerializer(many=True)

@@ -1,0 +1,48 @@
+"""The words that a comparison has on every surface."""
+
+import math
+
+from gates.engine.comparison.comparing import Comparison, Conclusion, Shift
+
+SHIFTS = {
+    Shift.NEWLY_FAILING: "Newly failing",
+    Shift.FIXED: "Fixed",
+    Shift.FLAKY: "Flaky",
+    Shift.ADDED: "Added",
+    Shift.REMOVED: "Removed",
+    Shift.NOT_COMPARED: "Not compared",
+}
+CONCLUSIONS = {
+    Conclusion.WORSE: "Worse",
+    Conclusion.BETTER: "Better",
+    Conclusion.INCONCLUSIVE: "Could be noise",
+    Conclusion.UNCHANGED: "Unchanged",
+    Conclusion.UNKNOWN: "Not compared",
+}
+_SMALLEST_P_SHOWN = 0.001
+
+
+def summary(comparison: Comparison) -> str:
+    figures = comparison.overall
+    if figures.p_value is None:
+        return "No case has a result on both sides."
+    shared = f"Of {figures.paired:,} case{'' if figures.paired == 1 else 's'} with a result on both sides"
+    if figures.conclusion == Conclusion.UNCHANGED:
+        return f"{shared}, none is newly failing or fixed."
+    errors = f" ({comparison.new_errors:,} by an error)" if comparison.new_errors else ""
+    changes = f"{figures.newly_failing:,} newly failing{errors} and {figures.fixed:,} fixed"
+    is_noise = figures.conclusion == Conclusion.INCONCLUSIVE
+    meaning = "The test cannot tell that from noise" if is_noise else f"That is {figures.conclusion} beyond noise"
+    return f"{shared}: {changes}. {meaning} ({p_words(figures.p_value)})."
+
+
+def p_words(p_value: float) -> str:
+    if p_value < _SMALLEST_P_SHOWN:
+        return f"p < {_SMALLEST_P_SHOWN}"
+    return f"p = {math.floor(round(p_value * 1000, 6)) / 1000:g}"  # Down, so that 0.0499 does not read as 0.05.
+
+
+def interval_words(interval: tuple[float, float]) -> str:
+    """Rounded outward, so that it never claims more than it knows."""
+    low, high = interval
+    return f"{math.floor(low * 1000) / 10:g}% to {math.ceil(high * 1000) / 10:g}%"
