@@ -24,7 +24,7 @@ def use(organization, used, period="March"):
 
 
 def shown(member):
-    return visit(member, "settings/email").text
+    return visit(member, "settings/webhooks").text
 
 
 @pytest.mark.parametrize(

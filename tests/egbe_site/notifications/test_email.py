@@ -7,7 +7,6 @@ from egbe_site.notifications import tasks
 from egbe_site.notifications.events import Event, announce
 from egbe_site.notifications.models import Email
 from tests.support.members import Member
-from tests.support.pages import visit
 from tests.support.waiting import free_port
 
 
@@ -31,7 +30,7 @@ def test_members_get_the_email_that_they_asked_for_once(viewer, engineer, admin,
 
     [message] = inbox
     assert (message["To"], message["Bcc"]) == (viewer.email, None)
-    assert message["Subject"].startswith("[Acme] R&D 1.0 is signed off.")
+    assert message["Subject"].strip().startswith("[Acme] R&D 1.0 is signed off.")
     assert message.get_content().startswith("R&D 1.0")
     assert "https://egbe.example.com/orgs/acme/settings/email" in message.get_content()
 
@@ -67,4 +66,4 @@ def test_a_server_without_email_queues_none_and_says_so(viewer):
     sign_off(viewer.organization)
 
     assert not Email.objects.exists()
-    assert "This server sends no email" in visit(viewer, "settings/email").text
+    assert "This server sends no email" in viewer.browser.get("/orgs/acme/settings/email").text

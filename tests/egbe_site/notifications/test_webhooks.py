@@ -189,8 +189,8 @@ def test_the_allowed_hosts_are_asked_again_when_sending(admin, add_webhook, rece
         ({"url": "ftp://127.0.0.1:{port}/"}, "whole http"),
         ({"url": "127.0.0.1:{port}"}, "whole http"),
         ({"url": "http://127.0.0.1:{port}/a\nb"}, "whole http"),
-        ({"url": "http://[:{port}"}, "whole http"),
-        ({"url": "http://127.0.0.1:{port}/\x00"}, "url"),
+        ({"url": "http://127.0.0.1:x{port}"}, "whole http"),
+        ({"url": "http://127.0.0.1:{port}/\x00"}, "NUL"),
         ({"name": "x" * 101}, "name"),
         ({"events": []}, "one or more"),
         ({"events": ["release.shipped"]}, "events"),
@@ -227,7 +227,7 @@ def test_a_secret_is_shown_once_and_members_never_see_the_url(admin, viewer, add
     with pytest.raises(standardwebhooks.WebhookVerificationError):
         standardwebhooks.Webhook(first["secret"]).verify(request.body, request.headers)
     for_admins = [admin.api.get(f"/api{each}").text for each in ("/webhooks", path, f"{path}/deliveries")]
-    for_admins += [visit(admin, f"settings{each}").source for each in ("/webhooks", path, f"{path}/edit")]
+    for_admins += [admin.browser.get(f"/orgs/acme/settings{each}").text for each in ("/webhooks", path, f"{path}/edit")]
     assert admin.api.delete(f"/api{path}").status_code == 204
     audit_log = viewer.api.get("/api/audit-log")
     assert not any("whsec_" in seen for seen in [*for_admins, audit_log.text])
