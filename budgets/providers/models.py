@@ -175,7 +175,7 @@ class Cause(models.TextChoices):
     WORKER_DIED = "worker_died", "The worker stopped during the call"
 
 
-class AttemptQuerySet(models.QuerySet["Attempt"]):
+class ProviderAttemptQuerySet(models.QuerySet["Attempt"]):
     def of(self, organization: Organization) -> Self:
         return self.filter(organization=organization).select_related("approval", "card", "day")
 
@@ -207,7 +207,7 @@ class Attempt(models.Model):
     overdue_at = models.DateTimeField(help_text="When a worker that is alive would long have given up.")
     ended_at = models.DateTimeField(null=True, blank=True)
 
-    objects = AttemptQuerySet.as_manager()
+    objects = ProviderAttemptQuerySet.as_manager()
 
     class Meta:
         indexes = [

@@ -4,12 +4,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import httpx2
+import structlog
 
 from budgets.providers import attempts
 from budgets.providers.conversation import AssistantMessage
 from budgets.providers.errors import CallFailed
 from budgets.providers.models import Attempt, Cause
 from budgets.providers.wire import Format
+
+logger = structlog.get_logger(__name__)
 
 # Turned away before any model ran. After every other status, one may have.
 REFUSALS = {
@@ -43,12 +46,13 @@ def after_error(attempt: Attempt, error: BaseException | None) -> CallFailed:
 
 
 def after_response(attempt: Attempt, response: httpx2.Response, wire: Format) -> Reply:
-    # An error's body is not kept: it may quote the prompt or the key, and every member can read an attempt.
     status = response.status_code
     if status in REFUSALS:
         attempts.release(attempt, Cause.REFUSED, f"HTTP {status}. {REFUSALS[status]}")
         raise _failure(attempt, response)
     if not response.is_success:
+        # For the operator only: it may quote the prompt, and every member can read an attempt.
+        logger.warning("provider_error", attempt=attempt.pk, status=status, body=response.text[:MAX_DETAIL_LENGTH])
         attempts.leave_unknown(attempt, Cause.PROVIDER_ERROR, f"HTTP {status}.")
         raise _failure(attempt, response)
 

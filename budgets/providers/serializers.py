@@ -40,7 +40,7 @@ class DollarsField(serializers.FloatField):
 class MicroUsdField(serializers.FloatField):
     """Shows micro-USD as the JSON number of a `…Usd` field."""
 
-    def to_representation(self, value: Any) -> float:
+    def to_representation(self, value: Any) -> Any:
         return float(to_usd(value))
 
 

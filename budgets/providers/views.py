@@ -55,7 +55,7 @@ class ReviewPage(FormPage[forms.CardForm]):
         return forms.ModelNameForm(self.request.GET or None, providers=providers_of(self.actor.organization))
 
     @cached_property
-    def named(self) -> dict[str, str]:
+    def named(self) -> dict[str, Any]:
         return self.name_form.cleaned_data if self.name_form.is_valid() else {}
 
     @cached_property
