@@ -54,7 +54,9 @@ def finish(request: HttpRequest, provider_id: str) -> HttpResponse:
 
 class SingleSignOnAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
-        verified = next((address.email for address in sociallogin.email_addresses if address.verified), None)
+        # As the provider wrote them: `sociallogin.email_addresses` are in lower case already.
+        addresses = sociallogin.provider.extract_email_addresses(sociallogin.account.extra_data)
+        verified = next((address.email for address in addresses if address.verified), None)
         try:
             found = identify(issuer=settings.OIDC_ISSUER, subject=sociallogin.account.uid, verified_email=verified)
         except ServiceError as refusal:
