@@ -1,5 +1,6 @@
 """The Calls page and the API take the same filters."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 import django_filters
@@ -11,6 +12,21 @@ from budgets.spend.pricing import Pricing
 from budgets.spend.stored_budgets import current_budget
 from budgets.tiers.names import folded
 from egbe_site.organizations.models import Project
+
+
+class MomentField(forms.DateTimeField):
+    widget = forms.DateTimeInput({"type": "datetime-local"})
+
+    def to_python(self, value: Any) -> datetime | None:
+        moment = super().to_python(value)
+        try:
+            return moment and moment.astimezone(UTC)
+        except OverflowError:
+            raise forms.ValidationError(self.error_messages["invalid"]) from None
+
+
+class MomentFilter(django_filters.DateTimeFilter):  # type: ignore[misc]
+    field_class = MomentField
 
 
 class CallFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -29,12 +45,8 @@ class CallFilter(django_filters.FilterSet):  # type: ignore[misc]
         label="Replay",
         widget=forms.Select(choices=[("", "Any"), ("true", "Incomplete"), ("false", "Complete")]),
     )
-    since = django_filters.IsoDateTimeFilter(
-        "at", "gte", label="From (UTC)", widget=forms.DateTimeInput({"type": "datetime-local"})
-    )
-    until = django_filters.IsoDateTimeFilter(
-        "at", "lt", label="Before (UTC)", widget=forms.DateTimeInput({"type": "datetime-local"})
-    )
+    since = MomentFilter("at", "gte", label="From (UTC)")
+    until = MomentFilter("at", "lt", label="Before (UTC)")
 
     class Meta:
         model = Call

@@ -9,7 +9,15 @@ from typing import Any, TextIO
 
 from budgets.tiers.telemetry.csv_rows import csv_rows, find_header
 from budgets.tiers.telemetry.files import first_line_of
-from budgets.tiers.telemetry.frames import Frame, FrameReader, TooLarge, frame_row, frame_rows, in_either_date_order
+from budgets.tiers.telemetry.frames import (
+    TEXTS,
+    Frame,
+    FrameReader,
+    TooLarge,
+    frame_row,
+    frame_rows,
+    in_either_date_order,
+)
 from budgets.tiers.telemetry.json_rows import json_lines_rows
 from budgets.tiers.telemetry.rows import REQUIRED, BadRow, Row
 from egbe_site.formats.limits import MAX_UPLOAD_BYTES, MEGABYTE
@@ -62,8 +70,12 @@ class FrameFile:
         else:
             rows = json_lines_rows(self._text, frame_row)
         for place, given in rows:
-            cells = {column: cell for column, cell in given.items() if cell != "" or column == "output"}
+            cells = {column: cell for column, cell in given.items() if column in TEXTS or not _is_blank(cell)}
             yield Row(place, {"candidate": self._candidate} | cells if self._candidate else cells)
+
+
+def _is_blank(cell: object) -> bool:
+    return isinstance(cell, str) and not cell.strip()
 
 
 def _lacking(columns: Collection[str]) -> list[str]:

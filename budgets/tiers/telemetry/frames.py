@@ -23,9 +23,9 @@ MAX_ID_LENGTH = 200
 MAX_CALL_AMOUNT = 10**12  # Of tokens or micro-USD. Millions of such calls still add up to a 64-bit number.
 CHARACTERS_PER_TOKEN = 4
 
-_TEXTS = ("inputContext", "output")
+TEXTS = ("inputContext", "output")
 _NAMES = ("tier", "agentId", *OPTIONAL, "candidate", "model", "policyRef")
-_COLUMNS = {folded(column): column for column in (*REQUIRED, *TOKENS, *_NAMES, *_TEXTS, "safetyDecision")}
+_COLUMNS = {folded(column): column for column in (*REQUIRED, *TOKENS, *_NAMES, *TEXTS, "safetyDecision")}
 _TOO_DEEP = f"The frame is nested more than {MAX_NESTING} levels deep. Flatten it."
 
 _ascii_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

@@ -11,7 +11,7 @@ def tier(tier_id, max_tokens, per, **more):
 def budget_file(**changes):
     return {
         "tiers": [
-            tier("clotho", 50_000, "agent-minute", unitsPerRealHour=60, maxAgents=24),
+            tier("clotho", 50_000, "agent-minute", unitsPerRealHour=60, maxAgents=24, cause="live-planning"),
             tier("lachesis", 10_000, "call", unitsPerRealHour=6, maxAgents=400),
             tier("atropos", 15_000, "agent-game-day", unitsPerRealHour=1),
             tier("vac", 2_000, "call"),

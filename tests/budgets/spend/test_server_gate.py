@@ -1,0 +1,119 @@
+import json
+from datetime import timedelta
+
+import pytest
+from django.db import transaction
+from django.utils import timezone
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from gates.engine.kind import Context
+from gates.runs.logged_calls import LoggedCalls
+from gates.runs.starting import start_runs
+from gates.suites.services import push_bundle
+from tests.budgets.spend.logs import every_tier, frame, log
+from tests.budgets.tiers.samples import budget_file
+from tests.gates.engine.cost_bundles import bundle_files, context
+from tests.support.runs import work
+
+# A worker evaluates a gate on a connection of its own.
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def push(member, options="", candidate="c1", **documents):
+    tables = {"cost": f'telemetry = "server"\n{options}', "readiness": None}
+    return push_bundle(actor=member.actor, candidate=candidate, files=bundle_files(tables, **documents)).version.project
+
+
+def report(member, project, candidate="c1"):
+    [run] = start_runs(actor=member.actor, project=project, candidate=candidate, gates=["cost"])
+    work()
+    run.refresh_from_db()
+    return run.report
+
+
+@pytest.mark.parametrize(
+    ("extra", "problems"), [(0, []), (1, ["Clotho staging telemetry p95Tokens 50001 exceed maxTokens 50000"])]
+)
+def test_one_token_over_budget_blocks(engineer, extra, problems):
+    project = push(engineer)
+    log(engineer, project, *every_tier(), *(frame(n, totalTokens=49_000 + extra) for n in range(2)))
+
+    assert report(engineer, project).problems == problems
+
+
+def test_the_gate_reads_only_its_own_candidates_calls(engineer):
+    project = push(engineer)
+    push(engineer, candidate="c2")
+    log(engineer, project, *every_tier(), *every_tier(candidate=None, totalTokens=90_000))
+
+    assert report(engineer, project).ok
+    assert 'no calls are logged for candidate "c2"' in report(engineer, project, "c2").problems[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "spoiler", "said"),
+    [
+        ("", frame(tier="nona", callId="odd"), 'unknown tier "nona", first at callId odd'),
+        ("", frame(tier="atropos"), "has no gameDay"),
+        ("maxAgeHours = 72", frame(-60 * 48), "older than maxAgeHours"),
+        ("requireReplayable = true", frame(callId="x", output=None), 'Call "x" has no output'),
+    ],
+)
+def test_one_doubtful_call_blocks(engineer, options, spoiler, said):
+    project = push(engineer, options)
+    log(engineer, project, *every_tier())
+    assert report(engineer, project).ok
+
+    log(engineer, project, spoiler)
+
+    [problem] = report(engineer, project).problems
+    assert said in problem
+
+
+def test_calls_past_their_retention_are_not_replayable(engineer):
+    project = push(engineer, "requireReplayable = true")
+    log(engineer, project, *every_tier())
+    project.calls.update(logged_at=timezone.now() - timedelta(days=91))
+
+    assert "retention has ended for 80" in report(engineer, project).problems[0]
+
+
+def test_the_budgets_that_were_pushed_last_are_current_and_the_others_are_kept(engineer):
+    for cap in (1, 2, 1):
+        push(engineer, cost=budget_file(soloWorldCap={"maxTokens": cap}))
+
+    history = engineer.api.get("/api/projects/world/budgets").json()["data"]
+
+    assert [(each["bundleVersion"], each["budgets"]["soloWorldCap"]["maxTokens"]) for each in history] == [
+        (1, 1),
+        (2, 2),
+    ]
+    assert history[0]["routing"]["tiers"][0]["selected"] == "large"
+
+
+frames = st.builds(
+    frame,
+    st.sampled_from([0, 0.5, 1, 61]),
+    callId=st.integers(0, 60),
+    tier=st.sampled_from(["clotho", "Clotho", "lachesis", "atropos", "vac"]),
+    agentId=st.sampled_from(["a", "A", "b"]),
+    worldId=st.sampled_from([None, "north", "south"]),
+    gameDay=st.sampled_from([1, "1", 2]),
+    inputTokens=st.integers(0, 60_000),
+)
+
+
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(calls=st.lists(frames, min_size=1, max_size=40))
+def test_the_same_calls_give_the_same_figures_from_a_file_and_from_the_server(engineer, budgeted, calls):
+    local = context(telemetry=json.loads(json.dumps(calls)))
+    hosted = context({"cost": 'telemetry = "server"'})
+    with transaction.atomic():
+        log(engineer, budgeted, *calls)
+        on_server = Context(hosted.bundle, hosted.evidence, {}, hosted.now, LoggedCalls(budgeted, "c1"))
+        from_server = hosted.bundle.gates["cost"].evaluate(on_server)
+        transaction.set_rollback(True)
+
+    from_file = local.bundle.gates["cost"].evaluate(local)
+    assert (from_server.figures, from_server.problems) == (from_file.figures, from_file.problems)
