@@ -6,7 +6,6 @@ from datetime import date
 from django.db.models import Count, F, Q, Sum
 
 from budgets.providers.models import UNSETTLED, Attempt, AttemptStatus, Day
-from budgets.results.periods import ends_at
 from egbe_site.organizations.models import Organization
 
 
@@ -23,7 +22,7 @@ class ModelCharges:
 
 def charges_by_model(organization: Organization, period: date) -> list[ModelCharges]:
     """In micro-USD at the cards' rates, costliest first. `period` is the first day of a UTC month."""
-    days = Day.objects.filter(budget__organization=organization, date__gte=period, date__lt=ends_at(period).date())
+    days = Day.objects.filter(budget__organization=organization, date__year=period.year, date__month=period.month)
     rows = (
         Attempt.objects.filter(day__in=days)
         .exclude(status=AttemptStatus.RELEASED)

@@ -1,10 +1,10 @@
 """What each way that a call can end does to its liability."""
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass
 
 import httpx2
-import structlog
 
 from budgets.providers import attempts
 from budgets.providers.conversation import AssistantMessage
@@ -12,7 +12,7 @@ from budgets.providers.errors import CallFailed
 from budgets.providers.models import Attempt, Cause
 from budgets.providers.wire import Format
 
-logger = structlog.get_logger(__name__)
+logger = logging.getLogger(__name__)
 
 # Turned away before any model ran. After every other status, one may have.
 REFUSALS = {
@@ -52,7 +52,7 @@ def after_response(attempt: Attempt, response: httpx2.Response, wire: Format) ->
         raise _failure(attempt, response)
     if not response.is_success:
         # For the operator only: it may quote the prompt, and every member can read an attempt.
-        logger.warning("provider_error", attempt=attempt.pk, status=status, body=response.text[:MAX_DETAIL_LENGTH])
+        logger.warning("The provider answered %s with HTTP %s: %r", attempt, status, response.text[:MAX_DETAIL_LENGTH])
         attempts.leave_unknown(attempt, Cause.PROVIDER_ERROR, f"HTTP {status}.")
         raise _failure(attempt, response)
 

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.urls import NoReverseMatch, reverse
+from django.utils.module_loading import import_string
+
+from egbe_site.organizations.access import Actor
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,10 @@ class Item:
     label: str
     icon: str
     pages: list[Page]
+    condition: str = ""  # The dotted path of a function of the actor. It belongs to an app above this one.
+
+    def is_shown_to(self, actor: Actor) -> bool:
+        return not self.condition or import_string(self.condition)(actor)
 
 
 ITEMS = [
@@ -28,7 +35,7 @@ ITEMS = [
     Item("Suites", "suites", [Page("Suites", "suites")]),
     Item("Cost", "chart", [Page("Cost", "cost")]),
     Item("Calls", "message", [Page("Calls", "calls")]),
-    Item("Copilot", "message", [Page("Copilot", "copilot")]),
+    Item("Copilot", "spark", [Page("Copilot", "copilot")], "gates.copilot.choosing.is_offered"),
     Item("Audit log", "log", [Page("Audit log", "audit-log")]),
     Item(
         "Settings",
@@ -54,11 +61,11 @@ class Link:
     icon: str = ""
 
 
-def item_links(org: str, section: str) -> list[Link]:
+def item_links(actor: Actor, section: str) -> list[Link]:
     return [
         Link(item.label, links[0].url, any(link.current for link in links), item.icon)
         for item in ITEMS
-        if (links := _page_links(item.pages, org, section))
+        if item.is_shown_to(actor) and (links := _page_links(item.pages, actor.organization.slug, section))
     ]
 
 

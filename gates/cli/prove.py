@@ -7,26 +7,30 @@ from typing import TYPE_CHECKING
 import typer
 
 from gates.cli.exits import Exit
-from gates.cli.gate import load_for_reports, run_with_progress
+from gates.cli.gate import load_for_reports, run_with_progress, selected_gates
 from gates.cli.output import STDOUT, BundleDirectory, JsonOption, printable, show, write_json
+from gates.cli.reporting import SkipOption
 
 if TYPE_CHECKING:
     from gates.engine.kind import Trial
 
 
-def prove(directory: BundleDirectory = Path(), json_file: JsonOption = None) -> None:
+def prove(directory: BundleDirectory = Path(), skip: SkipOption = None, json_file: JsonOption = None) -> None:
     """Show that each gate can fail, with stand-ins that deserve to."""
     from gates.cli.terminal import verdict_line
     from gates.engine import prove as engine
     from gates.engine.files import Folder
+    from gates.engine.kinds.judge import JudgeGate
     from gates.engine.selection import Selection
 
     folder = Folder(directory)
     bundle = load_for_reports(folder, [json_file])
-    real = run_with_progress(bundle, folder, Selection().gates(bundle))
+    real = run_with_progress(bundle, folder, selected_gates(bundle, Selection(skip=skip or ())))
     trials = engine.prove(bundle, folder, real)
     problems = [
-        f'The gate "{gate.id}" is already red, so it proves nothing. `egbe gate --only {gate.id}` shows why.'
+        f'The gate "{gate.id}" needs a model, and no provider is called here. Leave it out with `--skip {gate.id}`.'
+        if gate.kind == JudgeGate.kind
+        else f'The gate "{gate.id}" is already red, so it proves nothing. `egbe gate --only {gate.id}` shows why.'
         for gate in real.gates
         if not gate.ok
     ]
@@ -35,9 +39,11 @@ def prove(directory: BundleDirectory = Path(), json_file: JsonOption = None) -> 
     verdict = "passed" if ok else "blocked"
 
     headline = verdict_line(ok, verdict, f"{bundle.project}: {caught} of {len(trials)} stand-ins caught")
-    show("\n".join([*_trial_lines(trials), *problems, "", headline]), err=json_file == STDOUT)
+    skipped = [f"Skipped, and so not proven: {', '.join(real.skipped)}."] if real.skipped else []
+    show("\n".join([*_trial_lines(trials), *problems, *skipped, "", headline]), err=json_file == STDOUT)
     if json_file is not None:
-        write_json(json_file, {"verdict": verdict, "problems": problems, "trials": list(map(_trial_json, trials))})
+        found = {"problems": problems, "skipped": real.skipped, "trials": list(map(_trial_json, trials))}
+        write_json(json_file, {"verdict": verdict, **found})
     raise typer.Exit(Exit.PASSED if ok else Exit.BLOCKED)
 
 

@@ -30,6 +30,10 @@ class CaseGate(Gate[CaseGateOptions, SuiteFile]):
         """Why the gate must not run at all."""
         return []
 
+    def local_refusals(self, bundle: Bundle) -> list[str]:
+        """Why it must not run without a server."""
+        return self.refusals(bundle)
+
     def expectations(self, bundle: Bundle) -> Iterable[Any]:
         """What the rest of the bundle fixes about each case, such as the models that answer it."""
         return ()

@@ -20,7 +20,7 @@ def prove(bundle: Bundle, evidence: Evidence, real: Report) -> list[Trial]:
     context = Context(bundle, evidence, reports, datetime.now(UTC))
     trials: list[Trial] = []
     for gate in bundle.gates.values():
-        if not reports[gate.id].ok:
+        if gate.id not in reports or not reports[gate.id].ok:
             continue
         if isinstance(gate, FigureGate):
             trials += gate.trials(context)

@@ -106,11 +106,10 @@ class Suite(Described):
 
     def judge(self, case: Case, answers: Sequence[Answer]) -> Outcome:
         """The one result of a case, from an answer for each of its repeats."""
-        outcomes = [
-            self.assess(case, answer) if answer.error is None else Outcome(Status.ERROR, [answer.error])
-            for answer in answers
-        ]
-        return outcomes[0] if self.repeats == 1 else self._over_repeats(outcomes)
+        return self.over_repeats([self.outcome_of(case, answer) for answer in answers])
+
+    def outcome_of(self, case: Case, answer: Answer) -> Outcome:
+        return self.assess(case, answer) if answer.error is None else Outcome(Status.ERROR, [answer.error])
 
     def expectations(self) -> Iterator[Any]:
         """What the suite demands of each of its cases, beside what the case states."""
@@ -124,7 +123,9 @@ class Suite(Described):
     def blank_report(self) -> SuiteReport:
         return SuiteReport(self.id, self.required_rate, total=len(self.cases))
 
-    def _over_repeats(self, outcomes: list[Outcome]) -> Outcome:
+    def over_repeats(self, outcomes: list[Outcome]) -> Outcome:
+        if self.repeats == 1:
+            return outcomes[0]
         statuses = [outcome.status for outcome in outcomes]
         passes = statuses.count(Status.PASSED)
         if passes >= self.required_passes:

@@ -15,7 +15,8 @@ from gates.runs import serializers
 from gates.runs.cancelling import cancel_run
 from gates.runs.filters import ResultFilter, RunFilter
 from gates.runs.imports.uploads import admit_upload, read_upload
-from gates.runs.models import Result, Run
+from gates.runs.judging.serializers import JudgeVerdictSerializer
+from gates.runs.models import Result, Run, Verdict
 from gates.runs.planning import plan_runs
 from gates.runs.portable import cases_to_ask, take_answers
 from gates.runs.starting import admit, rerun
@@ -47,7 +48,7 @@ class Runs(ProjectApiView, ListApiView[Run]):
         parameters=[IDEMPOTENCY_KEY],
     )
     def post(self, request: Request, project: str) -> Response:
-        """Start a run for each gate. Either all of them fit the result budget and start, or none does."""
+        """Start a run for each gate. Either all of them fit the budgets and start, or none does."""
         if answer := earlier_answer(request):
             return answer
         plans = plan_runs(project=self.project, **self.validated(serializers.NewRunsSerializer))
@@ -104,6 +105,19 @@ class Results(RunApiView, ListApiView[Result]):
 
     def get_queryset(self) -> QuerySet[Result]:
         return self.get_run().results.select_related("case__suite").defer("case__written").order_by("case_id")
+
+
+class Verdicts(RunApiView, ListApiView[Verdict]):
+    """What a run's judge said at each asking, case by case."""
+
+    requires = Permission.VIEW
+    queryset = Verdict.objects.none()
+    serializer_class = JudgeVerdictSerializer
+
+    def get_queryset(self) -> QuerySet[Verdict]:
+        verdicts = Verdict.objects.filter(submission__run=self.get_run())
+        related = verdicts.select_related("submission__case__suite", "attempt__card")
+        return related.defer("submission__written", "submission__case__written")
 
 
 class Rerun(RunApiView):

@@ -4,16 +4,15 @@ import time
 from collections import deque
 
 from django.conf import settings
-from django.db.models import Max
 
 from egbe_site.formats.storable import storable_text
 from gates.engine.questioning import Questioning
-from gates.engine.reports import Outcome
 from gates.engine.target_log import TargetLog
 from gates.runs.hosting import hosted_target
+from gates.runs.judging.submissions import Finding, assess
 from gates.runs.leases import Lease
 from gates.runs.models import RunStatus, Shard
-from gates.runs.recording import record_results
+from gates.runs.recording import add_shards, record_findings
 from gates.suites.models import Case
 from gates.targets.definitions import TargetDefinition
 from gates.targets.protocol import Launch, TargetDidNotStart
@@ -21,13 +20,13 @@ from gates.targets.registry import open_target
 
 
 class Asking:
-    """Asks the shard's cases that have no result yet. After a turn, it gives way to a run that is still waiting."""
+    """Asks the shard's cases that have no answer yet. After a turn, it gives way to a run that is still waiting."""
 
     def __init__(self, lease: Lease) -> None:
         self.lease = lease
         self.cases = _open_cases(lease.shard)
         self.questioning = Questioning([(case.suite.definition, case.definition) for case in self.cases])
-        self.outcomes: deque[tuple[Case, Outcome]] = deque()
+        self.findings: deque[tuple[Case, Finding]] = deque()
         self.log = TargetLog()
         self.stored: dict[str, int | str] = {}
         self.turn_ends = time.monotonic() + settings.EGBE_LEASE_SECONDS / 3
@@ -48,8 +47,7 @@ class Asking:
     def _ask(self, definition: TargetDefinition, launch: Launch) -> None:
         with open_target(definition, launch) as target:
             for index, answers in self.questioning.answers(target):
-                suite, case = self.questioning.cases[index]
-                self.outcomes.append((self.cases[index], suite.judge(case, answers)))
+                self.findings.append((self.cases[index], assess(self.cases[index], answers)))
 
     @property
     def _handed(self) -> int:
@@ -67,22 +65,22 @@ class Asking:
         with self.lease.writing() as run:
             if rest and run.is_active and not (run.report and run.report.problems):
                 Shard.objects.filter(pk=shard.pk).update(case_ids=sorted(set(shard.case_ids) - set(rest)))
-                run.shards.create(number=run.shards.aggregate(last=Max("number"))["last"] + 1, case_ids=rest)
+                add_shards(run, [rest])
 
     def _store(self) -> None:
         shard = self.lease.shard
-        outcomes = [self.outcomes.popleft() for _ in range(len(self.outcomes))]
+        findings = [self.findings.popleft() for _ in range(len(self.findings))]
         handed = max(shard.handed, self._handed)
         state: dict[str, int | str] = {"handed": handed, "log": storable_text("\n".join(self.log.lines))}
-        if outcomes or state != self.stored:
+        if findings or state != self.stored:
             with self.lease.writing() as run:
-                record_results(run, outcomes)
+                record_findings(run, findings)
                 Shard.objects.filter(pk=shard.pk).update(**state)
             self.stored = state
 
 
 def _open_cases(shard: Shard) -> list[Case]:
-    answered = set(shard.run.results.filter(case__in=shard.case_ids).values_list("case", flat=True))
+    answered = shard.run.answered_among(shard.case_ids)
     suites = {suite.pk: suite for suite in shard.run.gate.suites.all()}
     cases = list(Case.objects.filter(pk__in=[pk for pk in shard.case_ids if pk not in answered]))
     for case in cases:

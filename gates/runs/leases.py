@@ -13,7 +13,7 @@ from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from gates.runs.models import ACTIVE, Run, RunStatus, Shard
+from gates.runs.models import UNSETTLED, Run, RunStatus, Shard
 from gates.runs.recording import lock_run, lock_run_to_end
 
 T = TypeVar("T")
@@ -47,6 +47,18 @@ class Lease:
                 return cls(shard)
         return None
 
+    @property
+    def token(self) -> str:
+        """Marks the model calls that are made under this lease."""
+        return self._token(self.shard.claims)
+
+    @property
+    def earlier_tokens(self) -> list[str]:
+        return [self._token(claim) for claim in range(1, self.shard.claims)]
+
+    def is_held(self) -> bool:
+        return self._ours().exists()
+
     @contextmanager
     def writing(self, *, to_end: bool = False) -> Iterator[Run]:
         """A transaction in which the lease is ours, and the run is locked."""
@@ -74,6 +86,9 @@ class Lease:
         """Lets another worker take the shard at once."""
         self._ours().update(leased_until=None)
 
+    def _token(self, claim: int) -> str:
+        return f"shard {self.shard.pk}, claim {claim}"
+
     def _ours(self) -> QuerySet[Shard]:
         return Shard.objects.filter(pk=self.shard.pk, claims=self.shard.claims, done=False)
 
@@ -81,7 +96,7 @@ class Lease:
         if time.monotonic() - self._renewed > settings.EGBE_LEASE_SECONDS / 3:
             with self.writing():
                 pass
-        run = Run.objects.filter(pk=self.shard.run_id, status__in=ACTIVE)
+        run = Run.objects.filter(pk=self.shard.run_id, status__in=UNSETTLED)
         if not run.exists():
             self.stop.set()
 

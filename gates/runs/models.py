@@ -1,3 +1,5 @@
+from collections.abc import Collection
+from functools import cached_property
 from typing import Self
 
 from django.db import models
@@ -5,11 +7,16 @@ from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
+from budgets.providers.models import Approval, Attempt
 from budgets.results.models import Hold
+from egbe_site.formats.schema import MAX_NAME_LENGTH
 from egbe_site.organizations.models import Organization, Project
 from gates.engine.reports import Status, SuiteReport
+from gates.judges.models import JudgeConfig
 from gates.runs.fields import ReportField
+from gates.suites.fields import JsonText
 from gates.suites.models import MAX_CANDIDATE_LENGTH, BundleVersion, Case, Gate, Push, StoredFile
+from gates.targets.protocol import Answer
 
 MAX_RELEASE_LENGTH = 100
 
@@ -23,6 +30,7 @@ class RunStatus(models.TextChoices):
 
 
 ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING)
+UNSETTLED = (*ACTIVE, RunStatus.UNKNOWN)  # A silent run may speak again.
 
 
 class Source(models.TextChoices):
@@ -63,6 +71,8 @@ class Run(models.Model):
     job_url = models.URLField(max_length=500, blank=True)
     started_by = models.CharField(max_length=254)
     hold = models.OneToOneField(Hold, models.PROTECT, null=True, blank=True, help_text="Null if it makes no results.")
+    judge = models.ForeignKey(JudgeConfig, models.RESTRICT, null=True, blank=True, related_name="runs")
+    approval = models.OneToOneField(Approval, models.PROTECT, null=True, blank=True, help_text="For the judge's calls.")
 
     status = models.CharField(max_length=10, choices=RunStatus, default=RunStatus.QUEUED)
     report = ReportField(null=True, blank=True, help_text="Null until a gate without cases has been evaluated.")
@@ -91,6 +101,13 @@ class Run(models.Model):
     def rerun_command(self, scope: str = RerunScope.ALL) -> str:
         return f"egbe rerun {self.pk}{' --errors' if scope == RerunScope.ERRORS else ''}"
 
+    def answered_among(self, case_ids: Collection[int]) -> set[int]:
+        """Those that have a result, or wait for the judge."""
+        answered = set(self.results.filter(case__in=case_ids).values_list("case", flat=True))
+        if self.judge_id:
+            answered.update(self.submissions.filter(case__in=case_ids).values_list("case", flat=True))
+        return answered
+
     @property
     def shown_source(self) -> str:
         return "shadow" if self.shadow else self.source
@@ -103,6 +120,10 @@ class Run(models.Model):
     @property
     def is_import(self) -> bool:
         return self.source == Source.IMPORT
+
+    @property
+    def has_old_judge(self) -> bool:
+        return self.judge is not None and not self.judge.is_current
 
     @property
     def is_active(self) -> bool:
@@ -169,6 +190,7 @@ class Shard(models.Model):
     """The part of a run that one worker takes. A gate without cases has one, with no cases.
 
     A portable run has one too, which its uploads keep leased. It lists cases only when it does not cover them all.
+    A judge's run gains grading shards as its answers come in.
     """
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="shards")
@@ -177,6 +199,7 @@ class Shard(models.Model):
     claims = models.PositiveIntegerField(default=0, help_text="Only the worker that made the newest claim may write.")
     leased_until = models.DateTimeField(null=True, blank=True)
     portable = models.BooleanField(default=False)
+    grading = models.BooleanField(default=False, help_text="Its cases have been answered, and go to the judge.")
     handed = models.PositiveIntegerField(default=0, help_text="Cases given to the target, and so paid for.")
     done = models.BooleanField(default=False)
     log = models.TextField(blank=True)
@@ -210,6 +233,48 @@ class Result(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("result", kwargs={"org": self.run.project.organization.slug, "pk": self.pk})
+
+
+class Submission(models.Model):
+    """A case's answers, kept for the judge. The target is never asked again because a grading was cut short."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="submissions", db_index=False)
+    case = models.ForeignKey(Case, models.CASCADE, related_name="+")
+    written = JsonText(help_text="The answer of each repeat, unaltered.")
+    repeats = models.JSONField(help_text="Those whose answers have passed the case's own checks.")
+    graded = models.BooleanField(default=False, help_text="The case has its result.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "case"], name="case_is_submitted_once_in_a_run")]
+
+    def __str__(self) -> str:
+        return f"the answers to {self.case} in run {self.run_id}"
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        return [Answer(**each) for each in self.written]
+
+
+class Verdict(models.Model):
+    """How one asking of a judge ended."""
+
+    submission = models.ForeignKey(Submission, models.CASCADE, related_name="verdicts", db_index=False)
+    repeat = models.PositiveIntegerField(help_text="Which of the case's answers, from 0.")
+    criterion = models.CharField(max_length=MAX_NAME_LENGTH)
+    asking = models.PositiveIntegerField(help_text="Which of the stability runs, from 0.")
+    passed = models.BooleanField(null=True, help_text="Null when no model gave a readable verdict.")
+    reason = models.TextField(blank=True)
+    attempt = models.OneToOneField(Attempt, models.PROTECT, null=True, blank=True, related_name="+")
+
+    class Meta:
+        ordering = ["submission_id", "pk"]
+        constraints = [
+            models.UniqueConstraint(fields=["submission", "repeat", "criterion", "asking"], name="asking_counts_once"),
+            models.CheckConstraint(condition=Q(passed=None) | ~Q(attempt=None), name="verdict_comes_from_a_call"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.criterion}, asking {self.asking}"
 
 
 class CachedTally(models.Model):

@@ -14,6 +14,7 @@ from gates.engine.reports import SuiteReport
 from gates.engine.selection import BadSelection, Selection
 from gates.runs.hosting import hosted_target
 from gates.runs.imports.planning import plan_from_evidence
+from gates.runs.judging.approving import pin_judge
 from gates.runs.models import RerunScope, Run, Shard, Source
 from gates.runs.plans import Plan
 from gates.runs.silence import silence_limit
@@ -84,11 +85,12 @@ def _plan(run: Run, only: Collection[int] | None = None) -> Plan:
     run.report = gate.summarize(suites, gate.refusals(run.gate.version.bundle))
     if run.report.problems:
         return Plan(run, _shards(run, []))
+    quote = pin_judge(run)
     if run.source == Source.HOSTED:
-        return Plan(run, _shards(run, list(suite_of)), len(suite_of))
+        return Plan(run, _shards(run, list(suite_of)), len(suite_of), quote=quote)
     silent_at = timezone.now() + silence_limit()
     shard = Shard(run=run, number=0, case_ids=sorted(only or ()), portable=True, leased_until=silent_at)
-    return Plan(run, [shard], len(suite_of))
+    return Plan(run, [shard], len(suite_of), quote=quote)
 
 
 def _shards(run: Run, case_ids: list[int]) -> list[Shard]:

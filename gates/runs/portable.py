@@ -14,9 +14,9 @@ from egbe_site.errors import Conflict, Forbidden, Invalid
 from egbe_site.operations.wake import wake
 from egbe_site.organizations.access import Actor
 from egbe_site.organizations.roles import Permission
-from gates.engine.reports import Outcome
+from gates.runs.judging.submissions import Finding, assess
 from gates.runs.models import Run, RunStatus, Shard
-from gates.runs.recording import close_if_done, end_run, lock_run, lock_run_to_end, record_problem, record_results
+from gates.runs.recording import close_if_done, end_run, lock_run, lock_run_to_end, record_findings, record_problem
 from gates.runs.silence import silence_limit
 from gates.runs.tasks import take_shard
 from gates.suites.models import Case
@@ -42,7 +42,7 @@ def take_answers(
     end: str | None = None,
     problem: str = "",
 ) -> Run:
-    """Judge and store answers. A case that has a result keeps it, so a repeated upload changes nothing.
+    """Judge and store answers. A case keeps its first answers, so a repeated upload changes nothing.
 
     With no cases, an upload only says that the run is alive.
     """
@@ -50,7 +50,7 @@ def take_answers(
     shard = _shard(run)
     if actor.name != run.started_by:
         raise Forbidden(f"Only {run.started_by}, who started run {run.pk}, may send its answers.")
-    outcomes = _judged(run, shard, cases)
+    findings = _judged(run, shard, cases)
 
     with transaction.atomic():
         # Most uploads leave the hold alone, and need not queue for the organization's lock.
@@ -58,10 +58,12 @@ def take_answers(
         run = lock_run_to_end(run) if changes_the_hold else lock_run(run)
         if run.status == RunStatus.CANCELLED:
             raise Conflict(f"Run {run.pk} was cancelled, and takes no more answers.", {"status": run.status})
-        if run.status == RunStatus.FINISHED:
+        if run.shards.filter(pk=shard.pk, done=True).exists():  # The run has finished, or only its grading is left.
             return run
-        answered = set(run.results.filter(case__in=outcomes).values_list("case", flat=True))
-        record_results(run, [(case, outcome) for case, outcome in outcomes.items() if case.pk not in answered])
+        answered = run.answered_among([case.pk for case in findings])
+        record_findings(run, [(case, found) for case, found in findings.items() if case.pk not in answered])
+        if run.judge_id and findings:
+            wake(take_shard)  # Only a worker calls a provider.
         if problem:
             record_problem(run, problem)
         Shard.objects.filter(pk=shard.pk).update(
@@ -72,7 +74,7 @@ def take_answers(
         )
         if changes_the_hold:
             _move_on(run, end)
-        elif run.status == RunStatus.QUEUED and (handed or outcomes):
+        elif run.status == RunStatus.QUEUED and (handed or findings):
             _mark_running(run)
     return run
 
@@ -99,7 +101,7 @@ def _shard(run: Run) -> Shard:
     return shard
 
 
-def _judged(run: Run, shard: Shard, uploaded: Sequence[Mapping[str, Any]]) -> dict[Case, Outcome]:
+def _judged(run: Run, shard: Shard, uploaded: Sequence[Mapping[str, Any]]) -> dict[Case, Finding]:
     if not uploaded:
         return {}
     suites = {suite.pk: suite for suite in run.gate.suites.all()}
@@ -108,7 +110,7 @@ def _judged(run: Run, shard: Shard, uploaded: Sequence[Mapping[str, Any]]) -> di
     cases = {(suites[case.suite_id].name, case.name): case for case in named if not only or case.pk in only}
     required = run.gate.version.bundle.targets[run.gate.definition.options.target].require_candidate
 
-    outcomes: dict[Case, Outcome] = {}
+    findings: dict[Case, Finding] = {}
     for each in uploaded:
         if (case := cases.get((each["suite"], each["id"]))) is None:
             raise Invalid(f'Run {run.pk} has no case "{each["id"]}" in a suite "{each["suite"]}".')
@@ -117,8 +119,8 @@ def _judged(run: Run, shard: Shard, uploaded: Sequence[Mapping[str, Any]]) -> di
         if len(each["answers"]) != suite.repeats:
             raise Invalid(f'The case "{case}" needs {suite.repeats} answers, one for each repeat.')
         answers = [check_candidate(_read(text), candidate=run.candidate, required=required) for text in each["answers"]]
-        outcomes.setdefault(case, suite.judge(case.definition, answers))
-    return outcomes
+        findings.setdefault(case, assess(case, answers))
+    return findings
 
 
 def _read(text: str) -> Answer:

@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 
 import structlog
-from django.db.models import Sum
+from django.db.models import Max, Sum
 from django.utils import timezone
 
+from budgets.providers import approvals, attempts
 from budgets.results import holds
 from egbe_site.formats.storable import storable
 from egbe_site.organizations.access import lock_organization
 from gates.engine.reports import GateReport, Outcome
-from gates.runs.models import Result, Run, RunStatus, Source
+from gates.runs.judging.submissions import Finding, outcome_of
+from gates.runs.models import Result, Run, RunStatus, Shard, Source, Submission
 from gates.runs.signals import run_changed
 from gates.suites.models import Case
 
 logger = structlog.get_logger(__name__)
+
+CASES_IN_A_GRADING_SHARD = 12  # Few, so that a slow model keeps no worker from other runs for long.
 
 
 def lock_run(run: Run) -> Run:
@@ -28,6 +32,31 @@ def lock_run_to_end(run: Run) -> Run:
     """Ending a run settles its hold, and the organization's lock always comes first."""
     lock_organization(run.project.organization)
     return lock_run(run)
+
+
+def add_shards(run: Run, parts: Sequence[list[int]], *, grading: bool = False) -> None:
+    last = run.shards.aggregate(last=Max("number"))["last"]
+    Shard.objects.bulk_create(
+        Shard(run=run, number=number, case_ids=part, grading=grading) for number, part in enumerate(parts, last + 1)
+    )
+
+
+def record_findings(run: Run, findings: Sequence[tuple[Case, Finding]]) -> None:
+    """Outcomes become results. Submissions become work, which keeps the run from ending."""
+    record_results(run, [(case, found) for case, found in findings if isinstance(found, Outcome)])
+    if submissions := [found for _, found in findings if isinstance(found, Submission)]:
+        for submission in submissions:
+            submission.run = run
+        Submission.objects.bulk_create(submissions)
+        cases, size = [each.case_id for each in submissions], CASES_IN_A_GRADING_SHARD
+        add_shards(run, [cases[start : start + size] for start in range(0, len(cases), size)], grading=True)
+
+
+def record_grade(run: Run, submission: Submission) -> None:
+    """The case gets the result that its stored verdicts give."""
+    assert run.judge
+    record_results(run, [(submission.case, outcome_of(submission, run.judge))])
+    Submission.objects.filter(pk=submission.pk).update(graded=True)
 
 
 def record_results(run: Run, outcomes: Sequence[tuple[Case, Outcome]]) -> None:
@@ -52,6 +81,8 @@ def record_problem(run: Run, problem: str) -> None:
 def end_run(run: Run, status: RunStatus) -> None:
     run.status, run.ended_at = status, timezone.now()
     run.save(update_fields=["status", "ended_at"])
+    if run.approval and status != RunStatus.UNKNOWN:  # Late answers to a silent run must still be graded.
+        approvals.close(run.approval)
     logger.info("run_ended", run_id=run.pk, status=str(status))
     run_changed.send(Run, run=run)
 
@@ -60,10 +91,25 @@ def close_if_done(run: Run) -> None:
     """Once no shard is open, the run has finished, and pays for every case that its target was given."""
     if run.shards.filter(done=False).exists():
         return
+    ungraded = _end_grading(run)
     if run.hold:
-        holds.settle(run.hold, max(run.done - run.skipped, run.shards.aggregate(cases=Sum("handed"))["cases"]))
+        handed = run.shards.aggregate(cases=Sum("handed"))["cases"]
+        holds.settle(run.hold, max(run.done - run.skipped + ungraded, handed))
     if run.is_active:
         end_run(run, RunStatus.FINISHED)
+    elif run.approval:
+        run_changed.send(Run, run=run)  # Calls that were in flight at its cancelling may have brought a failure.
+
+
+def _end_grading(run: Run) -> int:
+    """Stopping a run discards no verdict. Returns how many of its answered cases the judge never got to."""
+    if not run.approval:
+        return 0
+    attempts.abandon(run.approval)
+    ungraded = run.submissions.filter(graded=False)
+    for submission in ungraded.exclude(verdicts=None).select_related("case__suite__gate__version"):
+        record_grade(run, submission)
+    return ungraded.count()
 
 
 def _is_built_in(run: Run) -> bool:

@@ -9,6 +9,7 @@ from egbe_site.api.serializers import ModelSerializer, Serializer
 from egbe_site.formats.limits import MEGABYTE
 from egbe_site.formats.schema import MAX_NAME_LENGTH, NAME_PATTERN
 from egbe_site.links import absolute_url
+from gates.runs.judging.serializers import JudgingSerializer, judging_of
 from gates.runs.models import MAX_RELEASE_LENGTH, RerunScope, Result, Run, RunStatus, Source
 from gates.runs.portable import MAX_CASES_IN_AN_UPLOAD
 from gates.runs.silence import silence_limit
@@ -125,14 +126,22 @@ class BriefRunSerializer(ModelSerializer[Run]):
         return absolute_url(self.context["request"], run.get_absolute_url())
 
 
-class StartedRunSerializer(BriefRunSerializer):
+class WithJudging(Serializer):
+    judging = serializers.SerializerMethodField(help_text="Null but for a run of a judge gate.")
+
+    @extend_schema_field(JudgingSerializer(allow_null=True))
+    def get_judging(self, run: Run) -> Any:
+        return judging_of(run)
+
+
+class StartedRunSerializer(WithJudging, BriefRunSerializer):
     heartbeat_seconds = serializers.SerializerMethodField(
         help_text="Set where the caller must send the answers: how often to upload, even with nothing new."
     )
 
     class Meta:
         model = Run
-        fields = [*BriefRunSerializer.Meta.fields, "heartbeat_seconds"]
+        fields = [*BriefRunSerializer.Meta.fields, "heartbeat_seconds", "judging"]
 
     def get_heartbeat_seconds(self, run: Run) -> float | None:
         return min(silence_limit().total_seconds() / 6, 5) if run.is_executed_elsewhere and run.hold_id else None
@@ -227,14 +236,14 @@ class RunSerializer(BriefRunSerializer):
         return run.report.figures if run.report else {}
 
 
-class RunDetailSerializer(RunSerializer):
+class RunDetailSerializer(WithJudging, RunSerializer):
     standing = serializers.SerializerMethodField(
         help_text="How the gate stands over all of the candidate's runs. Null for a shadow run."
     )
 
     class Meta:
         model = Run
-        fields = [*RunSerializer.Meta.fields, "standing"]
+        fields = [*RunSerializer.Meta.fields, "standing", "judging"]
 
     @extend_schema_field(StandingSerializer(allow_null=True))
     def get_standing(self, run: Run) -> Any:

@@ -104,6 +104,8 @@ class Standing:
         if self.tally is None:
             cause = "was cancelled" if run.status == RunStatus.CANCELLED else "was of another definition"
             return f"Its last run {cause}. Run it again."
+        if run.has_old_judge:
+            return f"Its judge has been saved again since {run.judge} graded it. Run it again."
         missing = sum(suite.not_run for suite in self._suites)
         stale = f"; {self.tally.stale:,} changed after being answered" if self.tally.stale else ""
         return f"{missing:,} case{pluralize(missing, ' has,s have')} no result for this candidate{stale}."
@@ -121,7 +123,7 @@ def standings_of_builds(builds: Collection[Build]) -> dict[Build, dict[str, Stan
         project__in={build.version.project_id for build in builds}, candidate__in={build.candidate for build in builds}
     )
     runs: defaultdict[tuple[int, str], list[Run]] = defaultdict(list)
-    for run in counted.select_related("gate", "project__organization").order_by("pk"):
+    for run in counted.select_related("gate", "judge", "project__organization").order_by("pk"):
         runs[run.project_id, run.candidate].append(run)
     runs_by_build = {build: runs[build.version.project_id, build.candidate] for build in builds}
     tallies = tallies_of(runs_by_build)

@@ -12,6 +12,7 @@ from egbe_site.operations.wake import wake
 from egbe_site.organizations.access import Actor, lock_and_require
 from egbe_site.organizations.roles import Permission
 from gates.runs.imports.planning import counted_once
+from gates.runs.judging.approving import approve
 from gates.runs.models import ACTIVE, Import, Run, Shard
 from gates.runs.planning import plan_rerun, plan_runs
 from gates.runs.plans import Plan
@@ -36,7 +37,7 @@ def rerun(*, actor: Actor, **request: Any) -> Run:
 
 @transaction.atomic
 def admit(actor: Actor, plans: Sequence[Plan]) -> list[Run]:
-    """Reserve the complete count of results and create the work: for every plan, or for none."""
+    """Reserve all the results and model calls, and create the work: for every plan, or for none."""
     lock_and_require(actor, Permission.RUN)
     plans = [counted_once(plan) for plan in plans]
     if new := [plan for plan in plans if plan.run.pk is None]:
@@ -50,11 +51,12 @@ def _create(actor: Actor, plans: Sequence[Plan]) -> None:
         run.started_by = actor.name
         run.save()
     holds = reserve(actor, [_claim(plan) for plan in plans])
+    approve(actor, plans)
     for run, hold in zip(runs, holds, strict=True):
         run.hold = hold
         _await_requirements(run)
         logger.info("run_admitted", run_id=run.pk)
-    Run.objects.bulk_update(runs, ["hold"])
+    Run.objects.bulk_update(runs, ["hold", "approval"])
     Shard.objects.bulk_create(shard for plan in plans for shard in plan.shards)
     Import.objects.bulk_create(plan.imported for plan in plans if plan.imported)
 

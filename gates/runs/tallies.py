@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from gates.engine.case_gate import CaseGate
 from gates.engine.fingerprints import Identity, digest
@@ -92,14 +92,19 @@ def unanswered_cases(run: Run) -> set[int]:
 def _stamp(runs: Iterable[Run]) -> str:
     # While a run is active its gate is not ok anyway, so only a new failure is worth adding up again for.
     with_results = [run for run in runs if run.suites or run.is_import]
-    return digest([[run.pk, run.failed, None if run.is_active else run.done] for run in with_results])
+    return digest(
+        [[run.pk, run.failed, None if run.is_active else run.done, run.has_old_judge] for run in with_results]
+    )
 
 
 def history_of(results: QuerySet[Result]) -> History:
+    """What a superseded judge graded matches no case's fingerprint, so it is stale. Its failures stay, by their terms."""
+    by_old_judges = Run.objects.filter(Exists(results.filter(run=OuterRef("pk"))), judge__superseded_at__isnull=False)
+    outdated = set(by_old_judges.values_list("pk", flat=True))
     rows = results.values_list("pk", "run", "status", "counts", "case__subject", "case__terms", "case__fingerprint")
     return History(
-        Record(pk, run, Identity(*identity), Status(status), counts)
-        for pk, run, status, counts, *identity in rows.iterator()
+        Record(pk, run, Identity(subject, terms, "" if run in outdated else fingerprint), Status(status), counts)
+        for pk, run, status, counts, subject, terms, fingerprint in rows.iterator()
     )
 
 

@@ -7,6 +7,7 @@ api_patterns = [
     path("imports", api.Imports.as_view(), name="api-imports"),
     path("runs/<int:pk>", api.RunDetail.as_view(), name="api-run"),
     path("runs/<int:pk>/results", api.Results.as_view(), name="api-run-results"),
+    path("runs/<int:pk>/verdicts", api.Verdicts.as_view(), name="api-run-verdicts"),
     path("runs/<int:pk>/rerun", api.Rerun.as_view(), name="api-run-rerun"),
     path("runs/<int:pk>/cancel", api.Cancel.as_view(), name="api-run-cancel"),
     path("runs/<int:pk>/void", api.Void.as_view(), name="api-run-void"),

@@ -13,7 +13,7 @@ from gates.runs.hosting import NotHostable
 from gates.runs.imports.storing import store_import
 from gates.runs.leases import Lease
 from gates.runs.logged_calls import LoggedCalls
-from gates.runs.models import Run, Shard
+from gates.runs.models import UNSETTLED, Run, Shard
 from gates.runs.recording import close_if_done, record_problem
 from gates.runs.standings import reports_for_requirements, standings_of
 from gates.suites.models import EvidenceFile
@@ -28,6 +28,8 @@ def work_on(lease: Lease) -> None:
     try:
         if shard.claims > MAX_CLAIMS:
             problem = f"{MAX_CLAIMS} workers stopped in the middle of this run. The server's log has the cause."
+        elif shard.grading:
+            _grade(lease)
         elif shard.run.is_active and shard.run.is_import:
             store_import(lease)
         elif shard.run.is_active and isinstance(gate := shard.run.gate.definition, FigureGate):
@@ -45,6 +47,13 @@ def finish(lease: Lease, problem: str | None = None) -> None:
         if problem:
             record_problem(run, problem)
         close_if_done(run)
+
+
+def _grade(lease: Lease) -> None:
+    from gates.runs.judging.grading import Grading  # It loads an HTTP client, which no web process needs.
+
+    if lease.shard.run.status in UNSETTLED:
+        Grading(lease).run()
 
 
 def _evaluate(lease: Lease, gate: FigureGate[Any, Any]) -> None:

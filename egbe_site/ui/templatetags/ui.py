@@ -31,7 +31,7 @@ def navigation_links(context: Context, section: str) -> dict[str, Any]:
     request = context["request"]
     org = request.actor.organization.slug
     return {
-        "items": navigation.item_links(org, section),
+        "items": navigation.item_links(request.actor, section),
         "tabs": navigation.tab_links(org, section),
         "organizations": Organization.objects.filter(memberships__user=request.user).order_by("name"),
     }

@@ -14,6 +14,7 @@ KINDS = {
     "routing": "gates.engine.kinds.routing:RoutingGate",
     "readiness": "gates.engine.kinds.readiness:ReadinessGate",
     "results": "gates.engine.kinds.results:ResultsGate",
+    "judge": "gates.engine.kinds.judge:JudgeGate",
 }
 
 

@@ -13,6 +13,7 @@ from gates.engine.kinds.grounding import GroundingCase
 from gates.engine.reports import Status
 from gates.engine.values import quoted
 from gates.runs.models import Result
+from gates.runs.pages.verdicts import GradedAnswer, graded_answers
 
 HISTORY_SHOWN = 20
 NOT_CHECKED = "not-run"
@@ -57,6 +58,10 @@ class CaseDetail:
         return [self._claim(claim) for claim in claims] if is_grounding and isinstance(claims, list) else []
 
     @property
+    def graded_answers(self) -> list[GradedAnswer]:
+        return graded_answers(self.result)
+
+    @property
     def imported_parts(self) -> list[tuple[str, str]]:
         """What the other tool recorded, such as its input and output."""
         return sorted((self.result.report or {}).items())
@@ -68,7 +73,8 @@ class CaseDetail:
 
     @cached_property
     def is_flaky(self) -> bool:
-        counted = self._of_this_case.filter(run__candidate=self.result.run.candidate, run__shadow=False)
+        run = self.result.run
+        counted = self._of_this_case.filter(run__candidate=run.candidate, run__shadow=False, run__judge=run.judge_id)
         return {Status.PASSED, Status.FAILED} <= set(counted.values_list("status", flat=True).distinct())
 
     @cached_property

@@ -6,6 +6,7 @@ from functools import cached_property
 from django.db.models import QuerySet
 from django.db.models.functions import Right
 
+from budgets.providers.approvals import Spending, spending
 from gates.runs.models import Run
 from gates.runs.pages import wording
 from gates.runs.standings import Standing, standings_of
@@ -55,6 +56,10 @@ class RunDetail:
             return "Retry errors"
         partly_run = 0 < sum(suite.not_run for suite in suites) < sum(suite.total for suite in suites)
         return "Run the rest" if partly_run else ""
+
+    @property
+    def spending(self) -> Spending | None:
+        return spending(self.run.approval) if self.run.approval else None
 
     @cached_property
     def obstacle_to_voiding(self) -> str | None:

@@ -29,6 +29,10 @@ def time_taken(run: Run) -> timedelta | None:
 
 
 def headline(run: Run) -> str:
+    if run.is_active and run.judge_id and (waiting := run.submissions.filter(graded=False).count()):
+        return f"The judge has {_count(waiting, 'answered case')} to grade." + (
+            f" So far, {_counts(run)}." if run.done else ""
+        )
     if run.is_active and run.is_executed_elsewhere and not run.done:
         return "It waits for answers from the machine that started it."
     if run.status == RunStatus.QUEUED:

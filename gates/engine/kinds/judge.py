@@ -1,0 +1,77 @@
+"""Judge: a model grades each answer that has passed its case's own checks. Only the server can ask one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, cast
+
+from pydantic import Field
+
+from egbe_site.formats.schema import Name
+from gates.engine.case_gate import CaseGate, CaseGateOptions
+from gates.engine.kind import Bundle
+from gates.engine.reports import Outcome, Status, SuiteReport
+from gates.engine.suites import Case, Suite, SuiteFile
+from gates.targets.protocol import Answer
+
+UNSTABLE = "unstable"
+
+
+class JudgeOptions(CaseGateOptions):
+    judge: Name
+
+
+class JudgeCase(Case):
+    must_state_a_check: ClassVar[bool] = False  # The judge's criteria are its checks.
+
+
+class JudgeSuite(Suite):
+    cases: tuple[JudgeCase, ...] = Field(strict=False)
+
+    def assess(self, case: Case, answer: Answer) -> Outcome:
+        """Never a pass: that takes a grade, and `graded`."""
+        own = case.assess(answer)
+        return Outcome(Status.ERROR, ["the judge has not graded it"], answer) if own.status == Status.PASSED else own
+
+    def repeats_to_grade(self, case: Case, answers: Sequence[Answer]) -> list[int]:
+        """The answers that are worth a model call. None are, once its own checks have failed the case."""
+        if self.judge(case, answers).status == Status.FAILED:
+            return []
+        usable = ((repeat, answer) for repeat, answer in enumerate(answers) if answer.error is None)
+        return [repeat for repeat, answer in usable if case.assess(answer).status == Status.PASSED]
+
+    def graded(self, case: Case, answers: Sequence[Answer], grades: Mapping[int, Outcome]) -> Outcome:
+        """The one result of a case, with the judge's grade for each of `repeats_to_grade`."""
+        outcomes = [
+            replace(grades[repeat], answer=answer) if repeat in grades else self.outcome_of(case, answer)
+            for repeat, answer in enumerate(answers)
+        ]
+        is_unstable = any(grade.counts for grade in grades.values())
+        return replace(self.over_repeats(outcomes), counts={UNSTABLE: 1} if is_unstable else None)
+
+
+class JudgeFile(SuiteFile):
+    suites: tuple[JudgeSuite, ...] = Field(strict=False)
+
+
+class JudgeGate(CaseGate):
+    kind = "judge"
+    options_schema = JudgeOptions
+    file_schema = JudgeFile
+    suite_schema = JudgeSuite
+
+    @property
+    def judge(self) -> str:
+        return cast(JudgeOptions, self.options).judge
+
+    def local_refusals(self, bundle: Bundle) -> list[str]:
+        return [
+            f'The judge "{self.judge}" grades on the server only, since nothing here may call a model provider. '
+            f"Use `egbe run`, or leave this gate out with `--skip {self.id}`."
+        ]
+
+    def expectations(self, bundle: Bundle) -> Iterable[Any]:
+        # Its name and not its version, so that a failure outlives the version. The server makes the passes stale.
+        return [["judge", self.judge]]
+
+    def figures(self, suites: Sequence[SuiteReport]) -> dict[str, Any]:
+        return {"unstableCaseCount": sum(suite.counts[UNSTABLE] for suite in suites)}

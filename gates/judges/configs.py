@@ -1,0 +1,85 @@
+"""Saving a judge, and finding the version that is in force."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from budgets.providers.configured import provider_named
+from egbe_site.api.serializers import camel_case
+from egbe_site.audit import services as audit
+from egbe_site.errors import Conflict, Forbidden, Invalid
+from egbe_site.formats.schema import suggestion
+from egbe_site.organizations.access import Actor, lock_and_require
+from egbe_site.organizations.models import Organization
+from egbe_site.organizations.roles import Permission
+from gates.judges.models import JudgeConfig
+from gates.judges.signals import judge_superseded
+
+TERMS = (
+    *("provider", "model", "fallbacks", "criteria"),
+    *("stability_runs", "max_retries", "max_input_bytes", "max_output_tokens"),
+)
+
+
+@transaction.atomic
+def save_judge(*, actor: Actor, name: str, criteria: Sequence[Mapping[str, str]], **terms: Any) -> JudgeConfig:
+    """Store the name's next version, from the fields in TERMS. Its models need no price card until it is run."""
+    lock_and_require(actor, Permission.RUN)
+    before = current_judges(actor.organization).filter(name=name).first()
+    # A new name gates nothing until a bundle names it. A new version changes gates with no bundle to review.
+    if before and not actor.can(Permission.DECIDE):
+        raise Forbidden(
+            f'A new version of "{name}" changes every gate that uses it, so it takes a release manager or an admin '
+            f"(and for a key, the scope {Permission.DECIDE.scope}). You can save it under another name."
+        )
+    judge = JudgeConfig(
+        organization=actor.organization,
+        name=name,
+        version=before.version + 1 if before else 1,
+        criteria=list(criteria),
+        created_by=actor.name,
+        **terms,
+    )
+    _check(judge)
+
+    if before:
+        before.superseded_at = timezone.now()
+        before.save(update_fields=["superseded_at"])
+    judge.save()
+    audit.record(actor, "judge.saved", subject=judge, before=_terms(before) if before else None, after=_terms(judge))
+    if before:
+        judge_superseded.send(JudgeConfig, judge=before)
+    return judge
+
+
+def current_judges(organization: Organization) -> QuerySet[JudgeConfig]:
+    return organization.judges.filter(superseded_at=None).order_by("name")
+
+
+def current_judge(organization: Organization, name: str) -> JudgeConfig:
+    judges = current_judges(organization)
+    if (judge := judges.filter(name=name).first()) is None:
+        raise Conflict(
+            f'There is no judge "{name}". {suggestion(name, judges.values_list("name", flat=True))} '
+            "Save it in Settings → Judges, or with POST /api/llm-judge/configs.",
+            {"judge": name},
+        )
+    return judge
+
+
+def _check(judge: JudgeConfig) -> None:
+    for provider, model in judge.chain:
+        provider_named(judge.organization, provider)
+        if not model.isprintable():
+            raise Invalid("Name each model as its provider does, on one line.")
+    for criterion, count in Counter(each["id"] for each in judge.criteria).items():
+        if count > 1:
+            raise Invalid(f'{count} criteria have the id "{criterion}". Give each its own.')
+
+
+def _terms(judge: JudgeConfig) -> dict[str, Any]:
+    return {camel_case(name): getattr(judge, name) for name in TERMS}

@@ -1,0 +1,57 @@
+"""The most that grading can cost. Nothing here writes, locks or calls anybody."""
+
+from dataclasses import dataclass
+
+from budgets.providers.approvals import Quote, quote
+from budgets.providers.days import read_day
+from budgets.results.models import MICRO_USD_PER_RESULT
+from egbe_site.organizations.models import Organization
+from gates.judges.configs import current_judge
+from gates.judges.models import JudgeConfig
+from gates.suites.models import Gate
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Amounts are micro-USD."""
+
+    judge: JudgeConfig
+    cases: int
+    quote: Quote
+    available: int  # Of today's provider budget.
+
+    @property
+    def result_cost(self) -> int:
+        return self.cases * MICRO_USD_PER_RESULT
+
+    @property
+    def fits(self) -> bool:
+        return self.quote.liability <= self.available
+
+
+def calls_per_model(judge: JudgeConfig, answers: int) -> int:
+    return answers * len(judge.criteria) * judge.stability_runs * judge.tries
+
+
+def quote_for(judge: JudgeConfig, answers: int) -> Quote:
+    """Raises BadPricing."""
+    return quote(
+        judge.organization,
+        judge.chain,
+        calls_per_model=calls_per_model(judge, answers),
+        max_input_bytes=judge.max_input_bytes,
+        max_output_tokens=judge.max_output_tokens,
+    )
+
+
+def estimate(judge: JudgeConfig, *, cases: int, answers: int | None = None) -> Estimate:
+    """A case has one answer to grade for each of its suite's repeats: by default, one."""
+    return Estimate(judge, cases, quote_for(judge, answers or cases), read_day(judge.organization).available)
+
+
+def estimate_gate(organization: Organization, gate: Gate) -> Estimate:
+    """For a run of all of a judge gate's cases, were it started now."""
+    repeats = {suite.id: suite.repeats for suite in gate.definition.file.suites}
+    sizes = dict(gate.suites.values_list("name", "size"))
+    answers = sum(size * repeats[name] for name, size in sizes.items())
+    return estimate(current_judge(organization, gate.definition.judge), cases=sum(sizes.values()), answers=answers)

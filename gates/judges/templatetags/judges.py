@@ -1,0 +1,22 @@
+from typing import Any
+
+from django import template
+
+from egbe_site.errors import ServiceError
+from egbe_site.organizations.models import Organization
+from gates.engine.kinds.judge import JudgeGate
+from gates.judges.estimates import estimate_gate
+from gates.suites.models import Gate
+
+register = template.Library()
+
+
+@register.inclusion_tag("judges/next_run.html")
+def judge_estimate(organization: Organization, gate: Gate) -> dict[str, Any]:
+    """A sentence on what the gate's next run can cost, or on why it would be refused. Nothing for other kinds."""
+    if gate.kind != JudgeGate.kind:
+        return {}
+    try:
+        return {"estimate": estimate_gate(organization, gate), "organization": organization}
+    except ServiceError as refusal:
+        return {"refusal": refusal.message}

@@ -1,0 +1,90 @@
+from functools import cached_property
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.generic import TemplateView
+
+from budgets.providers.approvals import Quote
+from budgets.providers.cards import Pricing, newest_cards, pricing_of
+from budgets.providers.configured import providers_of
+from budgets.providers.errors import BadPricing
+from budgets.providers.models import PriceCard
+from egbe_site.errors import Conflict
+from egbe_site.organizations.pages import FormPage, Page
+from egbe_site.organizations.roles import Permission
+from gates.judges.configs import current_judge, current_judges, save_judge
+from gates.judges.estimates import calls_per_model, estimate
+from gates.judges.forms import CaseCountForm, JudgeForm
+from gates.judges.models import JudgeConfig
+
+VERSIONS_SHOWN = 20
+EXAMPLE_CASES = 100
+
+
+class JudgesPage(Page, TemplateView):
+    requires = Permission.VIEW
+    template_name = "judges/judges.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        organization = self.actor.organization
+        providers = providers_of(organization)
+        cards = {(card.provider, card.model): card for card in newest_cards(organization)}
+        pricing = {name: pricing_of(card, providers) for name, card in cards.items()}
+        rows = [_row(judge, cards, pricing) for judge in current_judges(organization)]
+        return {"rows": rows, "has_models": bool(cards)}
+
+
+def _row(
+    judge: JudgeConfig, cards: dict[tuple[str, str], PriceCard], pricing: dict[tuple[str, str], Pricing]
+) -> dict[str, Any]:
+    for name in judge.chain:
+        if (state := pricing.get(name, Pricing.MISSING)) != Pricing.CURRENT:
+            return {"judge": judge, "bad_model": name[1], "pricing": state}
+    used = tuple(cards[name] for name in judge.chain)
+    one_case = Quote(used, calls_per_model(judge, 1), judge.max_input_bytes, judge.max_output_tokens)
+    return {"judge": judge, "quote": one_case}
+
+
+class JudgePage(Page, TemplateView):
+    requires = Permission.VIEW
+    template_name = "judges/judge.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        judges = self.actor.organization.judges
+        judge = get_object_or_404(judges, pk=kwargs["pk"])
+        versions = list(judges.filter(name=judge.name).order_by("-version")[:VERSIONS_SHOWN])
+        form = CaseCountForm(self.request.GET or {"cases": EXAMPLE_CASES})
+        context: dict[str, Any] = {"judge": judge, "versions": versions, "form": form}
+        if form.is_valid():
+            try:
+                context["estimate"] = estimate(judge, cases=form.cleaned_data["cases"])
+            except BadPricing as refusal:
+                context["refusal"] = refusal.message
+        return context
+
+
+class NewJudgePage(FormPage[JudgeForm]):
+    """With `?name=`, the next version of that judge."""
+
+    requires = Permission.RUN
+    template_name = "judges/new.html"
+    form_class = JudgeForm
+
+    @cached_property
+    def before(self) -> JudgeConfig | None:
+        name = self.request.GET.get("name", "")
+        return current_judge(self.actor.organization, name) if name.isprintable() and name else None
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        priced = newest_cards(self.actor.organization).values_list("provider", "model")
+        return super().get_form_kwargs() | {"priced": priced, "before": self.before}
+
+    def submit(self, form: JudgeForm) -> HttpResponse:
+        terms = form.terms
+        if not self.before and current_judges(self.actor.organization).filter(name=terms["name"]).exists():
+            raise Conflict(f'There is a judge "{terms["name"]}" already. Choose another name, or change that one.')
+        judge = save_judge(actor=self.actor, **terms)
+        messages.success(self.request, f"Version {judge.version} of {judge.name} is saved.")
+        return redirect(judge)
