@@ -13,12 +13,18 @@ from statistics import median
 from typing import Any
 
 import psutil
+from django.db import connection
+from django.test import Client
 
 from benchmarks.measuring import BadRun
 from benchmarks.results import Result
-from benchmarks.site import ORGANIZATION, django_on_postgres, new_engineer
-from gates.cli.django_site import load_django
+from benchmarks.site import ORGANIZATION, new_engineer
+from budgets.spend.intake import CallRow
+from budgets.spend.models import Survey
+from budgets.spend.tasks import take_survey
+from gates.runs.starting import start_runs
 from gates.starter import TEMPLATES
+from gates.suites.services import push_bundle
 
 BATCH = 10_000
 LARGE = int(os.environ.get("EGBE_BENCHMARK_CALLS", "1000000"))
@@ -26,19 +32,19 @@ BATCHES_AGAINST_COPY = 5
 LEAST_SHARE_OF_COPY = 0.25
 MOST_GROWTH = 3
 MOST_MEGABYTES = 300
+_WORKER = "import django; django.setup(); from gates.runs.tasks import take_shard; take_shard()"
 PROJECT, CANDIDATE = "egbe-v6", "build-1"
 PAGES = {"Cost page": "cost", "Calls page": "calls", "Calls page, one agent": "calls?agentId=agent-7&worldId=world-0"}
 
 
 def run(folder: Path, runs: int) -> Result:
-    with django_on_postgres(folder):
-        site = _Site()
-        site.log(0)
-        small, _ = site.page_seconds(runs)
-        pairs = [(site.log(number), site.copy_last_batch()) for number in range(1, BATCHES_AGAINST_COPY + 1)]
-        last = [site.log(number) for number in range(BATCHES_AGAINST_COPY + 1, LARGE // BATCH)][-5:]
-        large, survey = site.page_seconds(runs)
-        megabytes, gate = site.gate_cost()
+    site = _Site()
+    site.log(0)
+    small, _ = site.page_seconds(runs)
+    pairs = [(site.log(number), site.copy_last_batch()) for number in range(1, BATCHES_AGAINST_COPY + 1)]
+    last = [site.log(number) for number in range(BATCHES_AGAINST_COPY + 1, LARGE // BATCH)][-5:]
+    large, survey = site.page_seconds(runs)
+    megabytes, gate = site.gate_cost()
 
     intake, copy = (BATCH / median(seconds) for seconds in zip(*pairs, strict=True))
     result = Result("The call log, on PostgreSQL", ("What", "Against", "Measured", "Target"))
@@ -65,10 +71,6 @@ def run(folder: Path, runs: int) -> Result:
 
 class _Site:
     def __init__(self) -> None:
-        from django.test import Client
-
-        from gates.suites.services import push_bundle
-
         self.actor, key = new_engineer()
         files = {path.name: path.read_bytes() for path in (TEMPLATES / PROJECT).iterdir() if path.is_file()}
         files["egbe.toml"] = files["egbe.toml"].replace(b'"staging-token-telemetry.json"', b'"server"')
@@ -85,10 +87,6 @@ class _Site:
         return seconds
 
     def copy_last_batch(self) -> float:
-        from django.db import connection
-
-        from budgets.spend.intake import CallRow
-
         columns = ", ".join(CallRow._fields[1:])
         newest = f"FROM spend_call WHERE project_id = {self.project.pk} ORDER BY id DESC LIMIT {BATCH}"
         with connection.cursor() as cursor:
@@ -101,11 +99,6 @@ class _Site:
 
     def page_seconds(self, runs: int) -> tuple[dict[str, float], float]:
         """Each page's time, and that of the survey which the first visit asks for."""
-        from django.db import connection
-
-        from budgets.spend.models import Survey
-        from budgets.spend.tasks import take_survey
-
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE")  # As autovacuum would have.
         Survey.objects.all().delete()
@@ -117,11 +110,9 @@ class _Site:
 
     def gate_cost(self) -> tuple[float, float]:
         """The peak memory and the time of a new process that does a worker's part."""
-        from gates.runs.starting import start_runs
-
         [run] = start_runs(actor=self.actor, project=self.project, candidate=CANDIDATE, gates=["cost-budget"])
         began, peak = time.perf_counter(), 0
-        with subprocess.Popen([sys.executable, "-m", __name__]) as worker:
+        with subprocess.Popen([sys.executable, "-c", _WORKER]) as worker:
             while worker.poll() is None:
                 peak = max(peak, psutil.Process(worker.pid).memory_info().rss)
                 time.sleep(0.01)
@@ -165,10 +156,3 @@ def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
     began = time.perf_counter()
     outcome = work()
     return time.perf_counter() - began, outcome
-
-
-if __name__ == "__main__":
-    load_django()
-    from gates.runs.tasks import take_shard
-
-    take_shard()

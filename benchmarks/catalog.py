@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.results import Result
 
 # Each is a module with `run(folder, runs)`. Those on PostgreSQL are imported once Django has been loaded.
-ON_POSTGRES = ["admission", "imports", "pages"]
+ON_POSTGRES = ["admission", "imports", "call-log", "pages"]
 BENCHMARKS = ["local-gate", "scale", "hosted", "workers", "rerun", *ON_POSTGRES]
 
 

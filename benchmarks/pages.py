@@ -78,7 +78,8 @@ def _grow() -> None:
     newest = Release.objects.latest("pk")
     originals = list(models.Run.objects.filter(candidate=newest.candidate).select_related("hold").order_by("pk"))
     candidates = -(-RESULTS // sum(run.done for run in originals))
-    runs, releases = [], []
+    runs: list[models.Run] = []
+    releases: list[Release] = []
     for number in range(1, candidates + 1):
         candidate = f"copy-{number}"
         is_release = number * RELEASES // candidates > len(releases)

@@ -7,7 +7,9 @@ import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 # The slash is escaped where the link is another page's `next`.
-_SECRET_LINK = re.compile(r"((?:/|%2F)(?:set-up|join|password/reset/key|agent-payments/top-ups|sso/callback)(?:/|%2F))[^/\s]+")
+_SECRET_LINK = re.compile(
+    r"((?:/|%2F)(?:set-up|join|password/reset/key|agent-payments/top-ups|sso/callback)(?:/|%2F))[^/\s]+"
+)
 
 
 def hide_secret_links(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:

@@ -34,7 +34,7 @@ def migrate() -> None:
 
 def unknown_migrations(migrations: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
     """Those that only a newer version has."""
-    return set(migrations) - MigrationLoader(None).graph.nodes.keys()
+    return set(migrations).difference(MigrationLoader(None).graph.nodes)
 
 
 def migrate_if_behind() -> None:

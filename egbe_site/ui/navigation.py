@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.module_loading import import_string
 
 from egbe_site.organizations.access import Actor
@@ -77,11 +77,4 @@ def tab_links(org: str, section: str) -> list[Link]:
 
 
 def _page_links(pages: Iterable[Page], org: str, section: str) -> list[Link]:
-    links = []
-    for page in pages:
-        try:
-            url = reverse(page.url_name, kwargs={"org": org})
-        except NoReverseMatch:
-            continue  # The page belongs to an app above this one, which may not be installed.
-        links.append(Link(page.label, url, page.url_name == section))
-    return links
+    return [Link(page.label, reverse(page.url_name, kwargs={"org": org}), page.url_name == section) for page in pages]

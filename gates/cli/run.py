@@ -11,6 +11,7 @@ from gates.cli.output import BundleDirectory, JsonOption
 from gates.cli.provenance import CandidateOption, candidate_or_commit, ci_origin, require_checked_out
 from gates.cli.push import send_bundle
 from gates.cli.reporting import Destinations, JunitOption, MarkdownOption, OnlyOption, SkipOption, VerboseOption
+from gates.cli.reservations import tell_reservations
 
 if TYPE_CHECKING:
     from gates.cli.client import Client
@@ -50,6 +51,7 @@ def run(
         request |= {} if release is None else {"release": release}
         with interruptions() as interrupted:
             started = client.post(f"/api/projects/{bundle.project}/runs", request)["runs"]
+            tell_reservations(started)
             execute(client, bundle, directory, started, interrupted)
         report = follow(client, [each["id"] for each in started], skipped=skipped)
     destinations.deliver(report)
@@ -76,6 +78,7 @@ def rerun(
             started = _rerun_here(client, earlier, directory, request)
         else:
             started = client.post(f"/api/runs/{run_id}/rerun", request)
+            tell_reservations([started])
         report = follow(client, [started["id"]])
     destinations.deliver(report)
 
@@ -96,5 +99,6 @@ def _rerun_here(client: "Client", earlier: dict[str, Any], directory: Path, requ
     job = {key: value for key, value in ci_origin(directory).items() if key == "jobUrl"}
     with interruptions() as interrupted:
         started = client.post(f"/api/runs/{earlier['id']}/rerun", {**request, **job, "portable": True})
+        tell_reservations([started])
         execute(client, bundle, directory, [started], interrupted)
     return started

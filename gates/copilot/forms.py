@@ -32,7 +32,7 @@ class SettingsForm(forms.Form):
             help_text="It must support tool calls. Questions, and what is looked up for them, go to its provider.",
         )
         shown = chosen or Settings()
-        self.initial |= {name: getattr(shown, name) for name in LIMIT_RANGES}
+        self.initial.update({name: getattr(shown, name) for name in LIMIT_RANGES})
         self.initial["card"] = next(
             (pk for pk, c in by_id.items() if (c.provider, c.model) == (shown.provider, shown.model)), None
         )

@@ -82,7 +82,8 @@ class ReplyQuerySet(models.QuerySet["Reply"]):
 
     def with_costs(self) -> "models.QuerySet[Reply]":
         """Adds `spent`, and `unsettled`: the bounds of the calls whose cost is not known."""
-        return self.select_related("approval", "proposal__organization", "proposal__run__gate").annotate(
+        replies = self.select_related("approval", "proposal__organization", "proposal__run__gate")
+        return replies.annotate(  # type: ignore[no-redef]  # Reply declares the two.
             spent=Sum("approval__attempts__cost", default=0),
             unsettled=Sum("approval__attempts__bound", filter=Q(approval__attempts__cost=None), default=0),
         )

@@ -26,7 +26,7 @@ BANNER_LIFETIME = timedelta(days=7)
 
 
 def proposals_for(actor: Actor) -> QuerySet[Proposal]:
-    """A member's own, and those that were referred. An admin also sees every change of a limit, but never its thread."""
+    """A member's own, and those referred. An admin also sees every change of a limit, but never its thread."""
     visible = Q(reply__thread__member=actor.membership) | Q(referred_at__isnull=False)
     if actor.can(Permission.ADMINISTER):
         visible |= Q(run=None)

@@ -48,8 +48,13 @@ def make_releases(actor: Actor, release_manager: Actor) -> None:
             work_on(lease)
         release = project.releases.get(name=build.release)
         if verdict_of(release).word == Word.READY:
-            current = {"candidate": release.candidate, "bundle_version": release.version.number}
-            sign_off(actor=release_manager, release=release, reason="Sample sign-off: every gate is ok.", **current)
+            sign_off(
+                actor=release_manager,
+                release=release,
+                candidate=release.candidate,
+                bundle_version=release.version.number,
+                reason="Sample sign-off: every gate is ok.",
+            )
 
         # The audit log keeps the true times: nothing can change it.
         then = push.created_at - build.age

@@ -76,7 +76,7 @@ def _run_times() -> Metric:
     finished = Run.objects.filter(status=RunStatus.FINISHED).alias(took=F("ended_at") - F("created_at"))
     within = {f"within_{bound}": Count("pk", filter=Q(took__lte=timedelta(seconds=bound))) for bound in RUN_SECONDS}
     for row in finished.values("source").annotate(count=Count("pk"), sum=Sum("took"), **within).order_by("source"):
-        buckets = [(str(float(bound)), row[f"within_{bound}"]) for bound in RUN_SECONDS]  # type: ignore[literal-required]
+        buckets = [(str(float(bound)), row[f"within_{bound}"]) for bound in RUN_SECONDS]
         metric.add_metric([row["source"]], [*buckets, ("+Inf", row["count"])], row["sum"].total_seconds())
     return metric
 

@@ -60,7 +60,7 @@ def _run_cases(gate: CaseGate, bundle: Bundle, targets: _Targets, on_result: Cal
     suites = {suite.id: suite.blank_report() for suite in gate.file.suites}
     cases = [(suite, case) for suite in gate.file.suites for case in suite.cases]
     outcomes: dict[int, Outcome] = {}
-    if not (problems := gate.refusals(bundle)):
+    if not (problems := gate.local_refusals(bundle)):
         try:
             for index, answers in Questioning(cases).answers(targets[gate.options.target]):
                 suite, case = cases[index]

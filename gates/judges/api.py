@@ -28,7 +28,7 @@ class Configs(ListApiView[JudgeConfig]):
     @extend_schema(request=serializers.NewJudgeSerializer, responses={201: serializers.JudgeSerializer})
     @idempotent
     def post(self, request: Request) -> Response:
-        """Save a judge. Saving a name again, which takes a release manager, makes a new version and its passes stale."""
+        """Save a judge. A release manager may save a name again: that makes a new version, and its passes stale."""
         judge = save_judge(actor=self.actor, **self.validated(serializers.NewJudgeSerializer))
         return Response(self.get_serializer(judge).data, status.HTTP_201_CREATED)
 

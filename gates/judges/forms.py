@@ -90,8 +90,8 @@ class JudgeForm(forms.Form):
         self.order_fields(["name", "criteria", *self.chain_fields])
         if before:
             del self.fields["name"]
-            self.initial |= {name: getattr(before, name) for name in _NUMBERS}
-            self.initial |= dict(zip(self.chain_fields, map(json.dumps, chain), strict=False))
+            self.initial.update({name: getattr(before, name) for name in _NUMBERS})
+            self.initial.update(zip(self.chain_fields, map(json.dumps, chain), strict=False))
             self.initial["criteria"] = "\n".join(
                 f"{name}: {indent(prompt, _CONTINUATION).lstrip()}" for name, prompt in before.prompts.items()
             )

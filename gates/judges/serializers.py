@@ -11,9 +11,8 @@ NAME_RULE = "Use letters, digits, dots, hyphens and underscores, and start with 
 
 
 def _name_field(help_text: str) -> serializers.RegexField:
-    messages = {"invalid": NAME_RULE}
     return serializers.RegexField(
-        NAME_PATTERN, max_length=MAX_NAME_LENGTH, error_messages=messages, help_text=help_text
+        NAME_PATTERN, max_length=MAX_NAME_LENGTH, error_messages={"invalid": NAME_RULE}, help_text=help_text
     )
 
 

@@ -79,5 +79,6 @@ def _whole_bundle(version: BundleVersion) -> Bundle:
             suite.model_copy(update={"cases": tuple(map(suite.read_case, written[gate.id, suite.id]))})
             for suite in gate.file.suites
         )
-        gates[gate.id] = replace(gate, file=gate.file.model_copy(update={"suites": suites}))
+        file = gate.file.model_copy(update={"suites": suites})
+        gates[gate.id] = replace(gate, file=file)  # type: ignore[arg-type]  # mypy leaves the base's type variable open.
     return replace(version.bundle, gates=gates)

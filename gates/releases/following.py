@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from egbe_site.operations.wake import wake
 from egbe_site.organizations.access import Actor
+from gates.judges.models import JudgeConfig
 from gates.releases.models import Release, Yardstick
 from gates.releases.settling import end_sign_off, settle
 from gates.releases.tasks import settle_release
@@ -41,14 +42,22 @@ def on_run_changed(run: Run, **_: object) -> None:
             _end_sign_off(release, f"Run {run.pk} was voided, and the release is not ready without it.")
 
 
+def on_judge_superseded(judge: JudgeConfig, **_: object) -> None:
+    graded = Run.objects.filter(judge=judge, project=OuterRef("project"), candidate=OuterRef("candidate"), shadow=False)
+    _unsettle(Release.objects.of(judge.organization).filter(Exists(graded)))
+
+
 def _releases_of(run: Run) -> QuerySet[Release]:
     return Release.objects.of(run.project.organization).filter(project=run.project)
 
 
 def _unsettle_releases_of(run: Run) -> None:
-    if run.shadow:
-        return
-    affected = run.project.releases.filter(candidate=run.candidate, unsettled=False)
+    if not run.shadow:
+        _unsettle(run.project.releases.filter(candidate=run.candidate))
+
+
+def _unsettle(releases: QuerySet[Release]) -> None:
+    affected = releases.filter(unsettled=False)
     for release_id in affected.values_list("pk", flat=True):
         wake(settle_release, release_id)
     affected.update(unsettled=True)

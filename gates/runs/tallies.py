@@ -98,7 +98,7 @@ def _stamp(runs: Iterable[Run]) -> str:
 
 
 def history_of(results: QuerySet[Result]) -> History:
-    """What a superseded judge graded matches no case's fingerprint, so it is stale. Its failures stay, by their terms."""
+    """What a superseded judge graded matches no fingerprint, so it is stale. Its failures stay, by their terms."""
     by_old_judges = Run.objects.filter(Exists(results.filter(run=OuterRef("pk"))), judge__superseded_at__isnull=False)
     outdated = set(by_old_judges.values_list("pk", flat=True))
     rows = results.values_list("pk", "run", "status", "counts", "case__subject", "case__terms", "case__fingerprint")

@@ -1,26 +1,17 @@
-from functools import cached_property
-
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import status
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from egbe_site.api.projects import ProjectApiView
 from egbe_site.api.views import ApiView, ListApiView
 from egbe_site.formats.limits import MAX_REQUEST_BYTES, MAX_UPLOAD_BYTES
 from egbe_site.organizations.models import Project
 from egbe_site.organizations.roles import Permission
 from gates.suites.models import BundleVersion
 from gates.suites.serializers import BundleVersionSerializer, NewBundleSerializer, ProjectSerializer, PushSerializer
-from gates.suites.services import find_project, push_bundle
-
-
-class ProjectApiView(ApiView):
-    """A route under /api/projects/{project}."""
-
-    @cached_property
-    def project(self) -> Project:
-        return find_project(self.actor, self.kwargs["project"])
+from gates.suites.services import push_bundle
 
 
 class Projects(ListApiView[Project]):

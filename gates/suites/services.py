@@ -57,13 +57,6 @@ def lock_project(organization: Organization, slug: str) -> Project:
     return Project.objects.select_for_update(no_key=True).get_or_create(organization=organization, slug=slug)[0]
 
 
-def find_project(actor: Actor, slug: str) -> Project:
-    try:
-        return actor.organization.projects.get(slug=slug)
-    except Project.DoesNotExist:
-        raise NotFound(f'There is no project "{slug}". `egbe push` creates it.') from None
-
-
 def find_version(project: Project, number: int) -> BundleVersion:
     try:
         return project.versions.get(number=number)

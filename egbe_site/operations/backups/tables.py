@@ -11,6 +11,8 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import ExpressionWrapper, F
 from django.utils.duration import duration_iso_string
 
+from egbe_site.bulk import insert_into
+
 ROWS_AT_A_TIME = 200
 
 
@@ -31,19 +33,10 @@ class Table:
             yield json.dumps(row, default=_as_text, separators=(",", ":")).encode() + b"\n"
 
     def replace(self, lines: Iterable[bytes]) -> None:
-        table = connection.ops.quote_name(self.name)
-        columns = ", ".join(map(connection.ops.quote_name, self.columns))
-        rows = map(self._stored_values, lines)
-        with connection.cursor() as cursor:
-            if self.count():  # The audit log refuses a DELETE even while it is empty.
-                cursor.execute(f"DELETE FROM {table}")
-            if connection.vendor == "postgresql":
-                with connection.wrap_database_errors, cursor.copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
-                    for row in rows:
-                        copy.write_row(row)
-            else:
-                places = ", ".join(["%s"] * len(self.columns))
-                cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({places})", rows)
+        if self.count():  # The audit log refuses a DELETE even while it is empty.
+            with connection.cursor() as cursor:
+                cursor.execute(f"DELETE FROM {connection.ops.quote_name(self.name)}")
+        insert_into(self.name, self.columns, map(self._stored_values, lines))
 
     def count(self) -> int:
         return self.model._base_manager.count()

@@ -20,7 +20,7 @@ GROUPS_LISTED = 10
 
 
 class GetSpend(Tool):
-    """Where the agents' tokens and dollars went in the last days (0 for all time), costliest first, and token budgets."""
+    """Where the agents' tokens and dollars went in the last days (0 for all time), costliest first, and budgets."""
 
     project: str = ""
     days: Annotated[int, Field(ge=0, le=3650)] = 30

@@ -59,7 +59,7 @@ class ProposeCapChange(_Proposing):
     limit: Annotated[float, Field(ge=0)]
 
     def draft(self, actor: Actor) -> Proposal:
-        if self.cap == ProposalKind.RESULT_CAP:
+        if ProposalKind(self.cap) == ProposalKind.RESULT_CAP:
             if self.limit > MAX_LIMIT or self.limit != int(self.limit):
                 raise Invalid(f"The result cap is a whole number from 0 to {MAX_LIMIT:,}.")
             results = read_month(actor.organization).budget

@@ -21,7 +21,7 @@ def plan_import(run: Run, name: str, file: StoredFile, results: ResultsFile) -> 
     run.source = Source.IMPORT
     run.report = GateReport(run.gate.name, run.gate.kind, suites=[run.gate.definition.blank_suite(len(results.rows))])
     imported = Import(run=run, file=file, name=name, tool=results.tool, unfinished=results.unfinished or "")
-    count = sum(row.status != Status.SKIPPED for row in results.rows)
+    count = sum(row.status != Status.SKIPPED.value for row in results.rows)
     return Plan(run, [Shard(run=run, number=0, case_ids=[])], count, imported)
 
 

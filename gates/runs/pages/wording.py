@@ -29,17 +29,8 @@ def time_taken(run: Run) -> timedelta | None:
 
 
 def headline(run: Run) -> str:
-    if run.is_active and run.judge_id and (waiting := run.submissions.filter(graded=False).count()):
-        return f"The judge has {_count(waiting, 'answered case')} to grade." + (
-            f" So far, {_counts(run)}." if run.done else ""
-        )
-    if run.is_active and run.is_executed_elsewhere and not run.done:
-        return "It waits for answers from the machine that started it."
-    if run.status == RunStatus.QUEUED:
-        awaited = sorted({each.gate.name for each in run.awaits.select_related("gate") if each.is_active})
-        return f"It waits for {', '.join(awaited)} to end." if awaited else "It waits for a worker."
-    if run.status == RunStatus.RUNNING:
-        return f"So far, {_counts(run)}." if run.done else "A worker has started on it."
+    if run.is_active:
+        return _progress(run)
     if run.status != RunStatus.FINISHED:
         return _cut_short(run)
     if run.report and run.report.problems:
@@ -55,6 +46,18 @@ def headline(run: Run) -> str:
     if run.failed or run.errors or run.skipped:
         return f"Every suite meets its minimum: {_counts(run)}."
     return "Its one case passed." if run.total == 1 else f"All {run.total:,} cases passed."
+
+
+def _progress(run: Run) -> str:
+    so_far = f"So far, {_counts(run)}." if run.done else ""
+    if run.judge_id and (waiting := run.submissions.filter(graded=False).count()):
+        return f"The judge has {_count(waiting, 'answered case')} to grade. {so_far}".rstrip()
+    if run.is_executed_elsewhere and not run.done:
+        return "It waits for answers from the machine that started it."
+    if run.status == RunStatus.QUEUED:
+        awaited = sorted({each.gate.name for each in run.awaits.select_related("gate") if each.is_active})
+        return f"It waits for {', '.join(awaited)} to end." if awaited else "It waits for a worker."
+    return so_far or "A worker has started on it."
 
 
 def difference(run: Run, standing: Standing) -> str:
