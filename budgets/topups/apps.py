@@ -1,3 +1,7 @@
+import sys
+from contextlib import suppress
+from importlib import import_module
+
 from django.apps import AppConfig
 from django.core import checks
 
@@ -9,3 +13,12 @@ class TopUpsConfig(AppConfig):
         from budgets.topups.checks import check_payment_settings  # It imports models.
 
         checks.register(check_payment_settings)
+        _keep_recursion_limit()
+
+
+def _keep_recursion_limit() -> None:
+    """pympp loads py_ecc, which raises the limit so far that deeply nested JSON would crash the process."""
+    limit = sys.getrecursionlimit()
+    with suppress(ModuleNotFoundError):  # It comes with the `payments` extra.
+        import_module("py_ecc")
+    sys.setrecursionlimit(limit)

@@ -49,3 +49,9 @@ def test_a_stock_client_does_not_pay_again_after_a_lost_reply(pay, order, stripe
     assert pay("stripe", "visa", "visa", "visa") == (503, None)
     assert order.pay().status_code == 200
     assert (stripe.charges, credited()) == ([500], [5_000])
+
+
+def test_deeply_nested_json_is_still_refused_once_a_payment_has_loaded_its_libraries(order, admin):
+    order.pay()
+
+    assert admin.api.post("/api/invitations", "[" * 500_000, content_type="application/json").status_code == 400

@@ -1,0 +1,102 @@
+"""Saving a judge, and estimating what it can cost."""
+
+import pytest
+
+from tests.support.approvals import BOUND
+from tests.support.judges import judge_body
+from tests.support.pages import Screen, visit
+from tests.support.provider import make_card, read_budget
+
+
+def estimate(member, config_id, cases=10):
+    return member.api.post("/api/llm-judge/estimate", {"configId": config_id, "caseCount": cases}, format="json")
+
+
+def budgets(member):
+    return read_budget(member), member.api.get("/api/costs/result-budget").json()
+
+
+def test_an_estimate_multiplies_out_every_call_and_changes_nothing(model, save_judge, admin, viewer):
+    large = make_card(admin, model="large-1", rates=(30, 150))
+    criteria = [{"id": name, "prompt": "It holds."} for name in ("polite", "brief")]
+    fallbacks = [{"provider": "main", "model": "large-1"}]
+    judge = save_judge(criteria=criteria, fallbacks=fallbacks, stabilityRuns=3, maxRetries=1)
+    before = budgets(admin)
+
+    found = estimate(viewer, judge).json()
+
+    assert large in found.pop("pricingIds")
+    assert found.pop("expiresAt")
+    assert found == {
+        "configId": judge,
+        "caseCount": 10,
+        "maxProviderCalls": 10 * 2 * 3 * 2 * 2,
+        "providerCostUpperBoundUsd": 10 * 2 * 3 * 2 * (BOUND + 10 * BOUND) / 1e6,
+        "evalgateResultCostUpperBoundUsd": 0.01,
+        "remainingProviderBudgetUsd": 1,
+        "fitsCurrentProviderBudget": False,
+        "providerChargesSeparate": True,
+        "reservesBudget": False,
+        "authorizesExecution": False,
+    }
+    assert (budgets(admin), model.calls) == (before, [])
+
+
+def test_a_fallback_without_a_price_has_no_estimate(save_judge, viewer):
+    refused = estimate(viewer, save_judge(fallbacks=[{"provider": "main", "model": "unpriced-1"}]))
+
+    assert (refused.status_code, "unpriced-1" in refused.text) == (409, True)
+
+
+def test_another_organizations_judge_is_not_found(save_judge, outsider):
+    assert estimate(outsider, save_judge()).status_code == 404
+
+
+@pytest.mark.parametrize("cases", [0, -1, 1.5, "many", None, 10**30])
+def test_a_case_count_must_be_one_that_a_run_could_have(save_judge, viewer, cases):
+    assert estimate(viewer, save_judge(), cases).status_code == 400
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"criteria": []},
+        {"criteria": [{"id": "same", "prompt": "One."}, {"id": "same", "prompt": "Two."}]},
+        {"provider": "unlisted"},
+        {"stabilityRuns": 0},
+        {"maxRetries": -1},
+        {"name": "two words"},
+    ],
+    ids=str,
+)
+def test_a_judge_that_could_not_grade_is_not_saved(model, engineer, terms):
+    assert engineer.api.post("/api/llm-judge/configs", judge_body(**terms), format="json").status_code == 400
+    assert engineer.api.get("/api/llm-judge/configs").json()["data"] == []
+
+
+def test_only_a_release_manager_replaces_a_judge_and_the_old_version_is_kept(model, engineer, release_manager):
+    def save(member, **terms):
+        return member.api.post("/api/llm-judge/configs", judge_body(**terms), format="json")
+
+    first = save(engineer).json()
+
+    assert save(engineer, stabilityRuns=5).status_code == 403
+    assert save(release_manager, stabilityRuns=5).json()["version"] == 2
+    kept = engineer.api.get(f"/api/llm-judge/configs/{first['id']}").json()
+    assert kept["supersededAt"]
+    assert kept | {"supersededAt": None} == first
+
+
+def test_the_form_saves_a_judge_and_its_page_shows_the_estimate(model, admin):
+    form = {
+        "name": "tone",
+        "criteria": "polite: The reply is <b>polite</b>,\r\n  and kind.\r\nbrief: It is brief.",
+        "model": '["main", "small-1"]',
+        **{"stability_runs": 3, "max_retries": 0, "max_input_bytes": 4000, "max_output_tokens": 200},
+    }
+
+    page = Screen(admin.browser, admin.browser.post("/orgs/acme/settings/judges/new", form, follow=True))
+
+    assert "The reply is <b>polite</b>, and kind." in page.text
+    assert "$10.80" in page.text  # 100 cases, 2 criteria, 3 askings.
+    assert "tone" in visit(admin, "settings/judges").text
