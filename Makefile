@@ -7,7 +7,7 @@ SEED ?= 1
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip -qq --disable-pip-version-check
 
-.PHONY: run test test-postgres chaos lint bench
+.PHONY: run test test-postgres chaos lint bench clients
 
 run: .venv/.installed
 	@EGBE_HOME="$(EGBE_HOME)" exec $(BIN)/egbe serve --demo --port $(PORT)
@@ -32,6 +32,9 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks
+
+clients: .venv/.installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" clients/generate dist/clients
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Egbe Gates needs Python 3.11 or later. Name one: make PYTHON=python3.11")'

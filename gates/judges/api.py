@@ -47,9 +47,9 @@ class Config(DetailApiView[JudgeConfig]):
 class Estimates(ApiView):
     requires = Permission.VIEW
 
-    @extend_schema(request=serializers.JudgeEstimateRequestSerializer, responses=serializers.JudgeEstimateSerializer)
+    @extend_schema(request=serializers.NewJudgeEstimateSerializer, responses=serializers.JudgeEstimateSerializer)
     def post(self, request: Request) -> Response:
         """The most that grading so many cases can cost. It reserves nothing, authorizes nothing and calls nobody."""
-        asked = self.validated(serializers.JudgeEstimateRequestSerializer)
+        asked = self.validated(serializers.NewJudgeEstimateSerializer)
         judge = get_object_or_404(self.actor.organization.judges, pk=asked["config_id"])
         return Response(serializers.JudgeEstimateSerializer(estimate(judge, cases=asked["case_count"])).data)

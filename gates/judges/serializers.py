@@ -51,7 +51,7 @@ class JudgeSerializer(ModelSerializer[models.JudgeConfig]):
         fields = ["id", "name", "version", *TERMS, "created_by", "created_at", "superseded_at"]
 
 
-class JudgeEstimateRequestSerializer(Serializer):
+class NewJudgeEstimateSerializer(Serializer):
     config_id = serializers.IntegerField()
     case_count = serializers.IntegerField(
         min_value=1, max_value=MAX_CASES, help_text="Count a case once for each of its suite's `repeats`."

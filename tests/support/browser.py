@@ -65,4 +65,8 @@ def assert_accessible(page):
     from axe_playwright_python.sync_playwright import Axe
 
     results = Axe().run(page, options={"runOnly": WCAG_AA, "resultTypes": ["violations"]})
-    assert not results.violations_count, results.generate_report()
+    assert not results.violations_count, f"{page.url}\n{results.generate_report()}"
+
+
+def assert_fits(page):
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"], page.url

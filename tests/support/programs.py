@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import subprocess
+from contextlib import suppress
 from pathlib import Path
+from tempfile import mkdtemp
 
 import pytest
 
@@ -13,6 +16,20 @@ def find_program(*names, package, also_in=()):
         if found := shutil.which(name, path=path):
             return Path(found)
     pytest.skip(f"{names[0]} is not installed. Get it from your package manager: apt install {package}")
+
+
+def install_npm_packages(config, *packages):
+    """Their node_modules, installed once for each set. It appears whole, so that parallel tests can share it."""
+    cache = config.cache.mkdir("npm")
+    folder = cache / "+".join(packages)
+    if not folder.exists():
+        draft = Path(mkdtemp(dir=cache))
+        quietly = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund", "--no-update-notifier"]
+        npm = find_program("npm", package="npm")
+        subprocess.run([npm, "install", "--prefix", draft, *quietly, *packages], check=True, timeout=600)
+        with suppress(OSError):  # Another process was quicker.
+            draft.rename(folder)
+    return folder / "node_modules"
 
 
 @pytest.fixture(scope="session")

@@ -172,6 +172,16 @@ def server(tmp_path_factory):
         yield shared.start()
 
 
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A shared `egbe serve --demo`. `demo.admin` signs in with the password that it printed."""
+    with Server(tmp_path_factory.mktemp("demo")) as shared:
+        shared.start("--demo")
+        email, password = re.search(r"(admin@\S+) +(\S+)", shared.main.output).groups()
+        shared.admin = Member(shared.url, email, password, key="")
+        yield shared
+
+
 @pytest.fixture
 def new_server(tmp_path_factory):
     """Makes installs for this test alone, not yet started: `new_server(env={...}).start("--only", "web")`."""

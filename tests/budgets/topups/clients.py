@@ -5,9 +5,7 @@ import json
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
-from tempfile import mkdtemp
 
 from mpp.client import Mpp
 from mpp.methods.stripe import client as stripe_client
@@ -15,27 +13,13 @@ from mpp.methods.tempo import TempoAccount
 from mpp.methods.tempo import client as tempo_client
 
 from tests.budgets.topups.payments import WALLET
-from tests.support.programs import find_program
 
 NPM_PACKAGES = ("mppx@0.17.4", "viem@2.58.13")
 SCRIPT = Path(__file__).with_name("pay_with_mppx.mjs")
 
 
-def install_mppx(cache):
-    """Install once for each set of versions. The folder appears whole, so that parallel tests can share it."""
-    folder = cache / "+".join(NPM_PACKAGES)
-    if not folder.exists():
-        draft = Path(mkdtemp(dir=cache))
-        quietly = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund", "--no-update-notifier"]
-        npm = find_program("npm", package="npm")
-        subprocess.run([npm, "install", "--prefix", draft, *quietly, *NPM_PACKAGES], check=True, timeout=600)
-        with suppress(OSError):  # Another process was quicker.
-            draft.rename(folder)
-    return folder
-
-
 def pay_with_mppx(url, method, cards, *, stripe, tempo, node, packages, folder):
-    (folder / "node_modules").symlink_to(packages / "node_modules")
+    (folder / "node_modules").symlink_to(packages)
     script = shutil.copy(SCRIPT, folder)
     fakes = {"stripeUrl": stripe.url, "stripeKey": stripe.key, "tempoUrl": tempo.url, "wallet": WALLET}
     task = json.dumps({"payUrl": url, "method": method, "cards": cards, **fakes})

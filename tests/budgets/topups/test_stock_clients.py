@@ -3,8 +3,9 @@ from functools import partial
 import pytest
 from mpp import Receipt
 
-from tests.budgets.topups.clients import install_mppx, pay_with_mppx, pay_with_pympp
+from tests.budgets.topups.clients import NPM_PACKAGES, pay_with_mppx, pay_with_pympp
 from tests.budgets.topups.payments import FIVE_USDC, credited
+from tests.support.programs import install_npm_packages
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 def pay(request, live_server, order, stripe, tempo, tmp_path):
     client = partial(pay_with_pympp, stripe=stripe, tempo=tempo)
     if request.param == "mppx":
-        node, packages = request.getfixturevalue("node"), install_mppx(request.config.cache.mkdir("npm"))
+        node, packages = request.getfixturevalue("node"), install_npm_packages(request.config, *NPM_PACKAGES)
         client = partial(pay_with_mppx, stripe=stripe, tempo=tempo, node=node, packages=packages, folder=tmp_path)
     return lambda method, *cards: client(f"{live_server.url}{order.path}/pay", method, cards)
 

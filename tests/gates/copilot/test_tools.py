@@ -85,7 +85,7 @@ def test_whoever_is_demoted_before_the_worker_starts_gets_no_call(model, chat, e
 
 def test_an_answer_links_only_to_pages_that_a_tool_gave(model, chat, run, engineer):
     real = run.get_absolute_url()
-    text = f"[the run]({real}) ![x](https://example.com/x.png) [out](//example.com) [keys](/orgs/acme/settings) <b>b</b>"
+    text = f"[the run]({real}) ![x](https://example.com/x.png) [out](//example.com) [in](/orgs/acme/runs) <b>b</b>"
     model.script(Say("", tools=[("get_run", {"run_id": run.pk})]), text)
     chat.ask()
 

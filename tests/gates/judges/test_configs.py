@@ -92,7 +92,10 @@ def test_the_form_saves_a_judge_and_its_page_shows_the_estimate(model, admin):
         "name": "tone",
         "criteria": "polite: The reply is <b>polite</b>,\r\n  and kind.\r\nbrief: It is brief.",
         "model": '["main", "small-1"]',
-        **{"stability_runs": 3, "max_retries": 0, "max_input_bytes": 4000, "max_output_tokens": 200},
+        "stability_runs": 3,
+        "max_retries": 0,
+        "max_input_bytes": 4000,
+        "max_output_tokens": 200,
     }
 
     page = Screen(admin.browser, admin.browser.post("/orgs/acme/settings/judges/new", form, follow=True))

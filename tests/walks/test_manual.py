@@ -1,0 +1,59 @@
+"""The README's and the tutorial's commands, run as they are written, and every link between the manual's pages."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import EGBE, environment
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# The fixtures have installed the command, started a server and made a key.
+DONE_ALREADY = ("make ", "pip install ", "egbe serve", "export EGBE_URL=")
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
+def test_the_commands_do_what_the_page_says(server, tmp_path, name):
+    env = environment(**server.organization().admin.env, PATH=f"{EGBE.parent}{os.pathsep}{os.environ['PATH']}")
+    folder, printed = tmp_path, None
+
+    for language, text in blocks(ROOT / name):
+        if language == "text":
+            assert text.strip() in " ".join(printed.split())
+        for command in text.replace("\\\n", "").splitlines() if language == "sh" else []:
+            if command.startswith("cd "):
+                folder /= command.removeprefix("cd ")
+            elif not command.startswith(DONE_ALREADY):
+                done = subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True, text=True)
+                printed = done.stdout + done.stderr
+                assert done.returncode == int(command.endswith("# exits 1")), f"{command}\n{printed}"
+    assert printed
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    broken = []
+    for page in PAGES:
+        prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
