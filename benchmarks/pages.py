@@ -78,7 +78,7 @@ def _grow() -> None:
     newest = Release.objects.latest("pk")
     originals = list(models.Run.objects.filter(candidate=newest.candidate).select_related("hold").order_by("pk"))
     candidates = -(-RESULTS // sum(run.done for run in originals))
-    runs: list[models.Run] = []
+    runs: list[tuple[int, models.Run]] = []  # Each copy, after the id of its original.
     releases: list[Release] = []
     for number in range(1, candidates + 1):
         candidate = f"copy-{number}"

@@ -20,8 +20,14 @@ sys.path.remove(str(Path.cwd()))
 if settings.REDIS_URL:
     app.conf.update(
         broker_url=settings.REDIS_URL,
-        # A web request that wakes a worker must not wait for a broker that is away.
-        broker_transport_options={"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 2},
+        broker_transport_options={
+            # A web request that wakes a worker must not wait for a broker that is away.
+            "max_retries": 0,
+            "socket_connect_timeout": 1,
+            "socket_timeout": 2,
+            # An acknowledgement that Redis misses would cost its worker a slot for good. The sweep finds lost work.
+            "ack_emulation": False,
+        },
     )
 else:
     app.conf.update(

@@ -4,6 +4,11 @@ import json
 import os
 import subprocess
 
+import pytest
+
+from tests.budgets.topups import payments
+from tests.budgets.topups.fake_stripe import FakeStripe
+from tests.budgets.topups.fake_tempo import FakeTempo
 from tests.support.cli import EGBE, environment
 
 EXAMPLES = os.environ.get("FUZZ_EXAMPLES", "5")
@@ -23,8 +28,13 @@ ids.values = [1, 2, 7, 43]
 ENDS_ITS_OWN_KEY = "^/api/(keys|members)/"
 
 
-def test_no_request_gets_a_500_or_an_undocumented_answer(new_server, tmp_path):
-    server = new_server().start("--demo")
+@pytest.fixture
+def server(new_server):
+    with FakeStripe() as stripe, FakeTempo() as tempo:
+        yield new_server(env=payments.environment(stripe_url=stripe.url, tempo_url=tempo.url)).start("--demo")
+
+
+def test_no_request_gets_a_500_or_an_undocumented_answer(server, tmp_path):
     added = server.egbe("admin", "add-user", "fuzzer@example.com", "--org", "demo", "--role", "admin", "--key")
     key = json.loads(added.stdout)["apiKey"]
     (tmp_path / "schemathesis.toml").write_text(CONFIG)

@@ -31,9 +31,9 @@ def upload(content):
 
 def zip_bomb():
     packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        with archive.open("header.json", "w") as header:
-            header.writelines([b" " * MEGABYTE] * 1100)
+    archive = zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+    with archive, archive.open("header.json", "w") as header:
+        header.writelines([b" " * MEGABYTE] * 1100)
     return upload(packed.getvalue())
 
 

@@ -18,6 +18,7 @@ from egbe_site.celery import app
 WEB_PROCESSES = 2
 WEB_THREADS = 16
 REQUEST_GRACE_SECONDS = 3
+MAX_REQUEST_LINE_BYTES = 8190  # The most that gunicorn allows.
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]
@@ -43,6 +44,7 @@ def run_web(listener: socket.socket, ready: Callable[[], None]) -> None:
         bind=f"fd://{listener.detach()}",
         control_socket_disable=True,
         graceful_timeout=REQUEST_GRACE_SECONDS,
+        limit_request_line=MAX_REQUEST_LINE_BYTES,
         loglevel="warning",
         post_worker_init=lambda worker: ready(),
         preload_app=True,

@@ -11,7 +11,7 @@ import typer
 
 from egbe_site.formats.limits import MEGABYTE
 from gates.cli.exits import ServerError, UsageError
-from gates.cli.output import STDOUT, BundleDirectory, JsonOption, refuse_to_overwrite, say, write_json
+from gates.cli.output import STDOUT, BundleDirectory, JsonOption, ProjectOption, refuse_to_overwrite, say, write_json
 
 if TYPE_CHECKING:
     from budgets.tiers.telemetry.frame_files import FrameFile
@@ -24,7 +24,6 @@ CALLS_IN_BATCH = 5000
 BYTES_IN_BATCH = 16 * MEGABYTE
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="Frames, as JSON Lines, a JSON array or CSV.")]
-Project = Annotated[str | None, typer.Option(metavar="NAME", help="By default, the project in DIR's egbe.toml.")]
 Candidate = Annotated[str | None, typer.Option(metavar="ID", help="The build of the frames that name none.")]
 
 
@@ -32,7 +31,7 @@ Candidate = Annotated[str | None, typer.Option(metavar="ID", help="The build of 
 def import_calls(
     file: File,
     directory: BundleDirectory = Path(),
-    project: Project = None,
+    project: ProjectOption = None,
     candidate: Candidate = None,
     json_file: JsonOption = None,
 ) -> None:

@@ -16,6 +16,7 @@ from gates.cli.exits import UsageError
 STDOUT = "-"
 
 BundleDirectory = Annotated[Path, typer.Argument(metavar="[DIR]", help="The folder that holds egbe.toml.")]
+ProjectOption = Annotated[str | None, typer.Option(metavar="NAME", help="By default, the project in DIR's egbe.toml.")]
 JsonOption = Annotated[
     str | None, typer.Option("--json", metavar="FILE", help="Write the result as JSON; - is stdout.")
 ]

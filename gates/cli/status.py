@@ -8,13 +8,14 @@ from urllib.parse import quote
 import typer
 
 from gates.cli.exits import Exit
-from gates.cli.output import STDOUT, BundleDirectory, JsonOption, write_json
+from gates.cli.output import STDOUT, BundleDirectory, JsonOption, ProjectOption, write_json
 from gates.cli.provenance import CandidateOption, candidate_or_commit
 
 
 def status(
     release: Annotated[str, typer.Option(metavar="NAME", help="The release to ask about.")],
     directory: BundleDirectory = Path(),
+    project: ProjectOption = None,
     candidate: CandidateOption = None,
     require_signoff: Annotated[
         bool, typer.Option("--require-signoff", help="Also require a release manager's sign-off.")
@@ -27,10 +28,10 @@ def status(
     from gates.engine.files import Folder
     from gates.engine.loading import load_project_name
 
-    project = load_project_name(Folder(directory))
+    project = project or load_project_name(Folder(directory))
     with Client.from_environment() as client:
         candidate = candidate_or_commit(candidate, directory)
-        found = client.get(f"/api/projects/{project}/releases/{quote(release, safe='')}")
+        found = client.get(f"/api/projects/{quote(project, safe='')}/releases/{quote(release, safe='')}")
 
     objections = []
     if found["candidate"] != candidate:

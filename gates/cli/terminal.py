@@ -57,10 +57,18 @@ def terminal_report(report: Json, *, verbose: bool = False) -> str:
         _weakenings(report),
         _comparison(report["comparison"], verbose) if "comparison" in report else (),
         _log(report) if verbose else (),
-        (f"{gate['id']}: {printable(gate['url'])}" for gate in report["gates"] if "url" in gate),
+        _runs(report),
         (*summary.caveats(report), verdict),
     ]
     return "\n\n".join(filter(None, map("\n".join, sections)))
+
+
+def _runs(report: Json) -> Iterator[str]:
+    for gate in report["gates"]:
+        if "runId" in gate:
+            yield f"{gate['id']}: {printable(gate['url'])}"
+            if not gate["ok"] and any(suite["errors"] for suite in gate["suites"]) and gate["kind"] != "results":
+                yield f"  To ask again where there was no answer: egbe rerun {gate['runId']} --errors"
 
 
 def _table(report: Json) -> Iterator[str]:

@@ -9,7 +9,7 @@ import pytest
 
 EGBE = Path(sys.executable).with_name("egbe")
 SERVER_VARIABLES = ("EGBE_", "DJANGO_", "CELERY_", "DATABASE_URL", "REDIS_URL", "SECRET_KEY", "DEBUG")
-TERMINAL_AND_CI_VARIABLES = ("GITHUB_", "GITLAB_", "FORCE_COLOR", "COLUMNS")
+TERMINAL_AND_CI_VARIABLES = ("GITHUB_", "GITLAB_", "FORCE_COLOR", "COLUMNS", "PYTHONDONTWRITEBYTECODE")
 
 
 def environment(**variables):

@@ -44,15 +44,13 @@ suites:
 def write_agent(request, egbe, tmp_path):
     """Starts a bundle in tmp_path/shop, and gives the function that writes its agent."""
     folder = tmp_path / "shop"
-    if request.param == "python":
-        egbe("init", folder)
-        file, source = "egbe_target.py", PYTHON_AGENT
-    else:
-        egbe("init", folder, "--template", "node")
+    egbe("init", folder, "--template", "python" if request.param == "python" else "node")
+    assert egbe("gate", folder).returncode == 0
+    file, source = "egbe_target.py", PYTHON_AGENT
+    if request.param == "typescript":
         tsx = install_npm_packages(request.config, "tsx@4.20.6") / ".bin" / "tsx"
         file, source, manifest = "agent.ts", TYPESCRIPT_AGENT, folder / "egbe.toml"
         manifest.write_text(manifest.read_text().replace('["node", "egbe-target.mjs"]', json.dumps([str(tsx), file])))
-    assert egbe("gate", folder).returncode == 0
     (folder / "behavior.yaml").write_text(CASES)
     return lambda last_day: (folder / file).write_text(source.replace("LAST_DAY", str(last_day)))
 

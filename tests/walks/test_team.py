@@ -61,7 +61,7 @@ def test_a_release_manager_on_a_phone_sees_what_blocks_and_what_changed_and_sign
     follow(page, "See what blocks it")
     expect(page.locator("#blockers")).to_contain_text('expected decision "yes", got "no"')
     follow(page, "Compare")
-    expect(page.get_by_role("main")).to_contain_text("1 is newly failing")
+    expect(page.get_by_role("main")).to_contain_text("1 case is newly failing")
     assert_fits(page)
 
     build("1.1", "c3", late="yes")

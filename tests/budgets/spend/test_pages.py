@@ -90,7 +90,7 @@ def test_a_large_log_is_measured_by_a_worker_and_an_old_measurement_says_so(engi
     assert (measured.is_live, "Within budget 1,000 5,001 samples" in measured.text) == (False, True)
 
     log(engineer, budgeted, frame(tier="vac"))
-    assert "were measured just now , over 5,001 calls" in visit(engineer, "cost").text
+    assert "were measured just now, over 5,001 calls" in visit(engineer, "cost").text
     Survey.objects.update(ended_at=timezone.now() - timedelta(minutes=2))
     assert visit(engineer, "cost").is_live
     tasks.take_survey(Survey.objects.get().pk)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from celery import shared_task
@@ -28,6 +29,14 @@ def hang(word):
         child.wait()
     finally:
         mark(f"{word} cleaned up")
+
+
+@shared_task(name="linger")
+def linger(word):
+    mark(word)
+    while not MARKS.with_name("go").exists():
+        time.sleep(0.02)
+    mark(f"{word} ended")
 
 
 if __name__ == "__main__":

@@ -22,12 +22,14 @@ AWKWARD = "NUL \0, half a pair \ud800, tab \t, backslash \\N, \N{PILE OF POO}"
 
 # Every row of every model as the product itself reads it, which shares no code with a backup.
 DUMP = """
-import hashlib, json
+import dataclasses, hashlib, json
 from django.apps import apps
 
 def plain(value):
     if isinstance(value, (bytes, memoryview)):
         return hashlib.sha256(value).hexdigest()
+    if dataclasses.is_dataclass(value):
+        return dataclasses.asdict(value)
     return vars(value) if hasattr(value, "__dict__") else sorted(value) if isinstance(value, set) else str(value)
 
 models = apps.get_models(include_auto_created=True)

@@ -119,6 +119,22 @@ def test_worker_and_scheduler_outlive_a_restart_of_redis(install, redis_server):
     wait_until(lambda: server.get("/readyz").status_code == 200)
 
 
+def test_a_full_worker_whose_tasks_end_while_redis_is_away_takes_work_again(install, redis_server):
+    server = install(REDIS_URL=redis_server.url, EGBE_WORKER_CONCURRENCY=1)
+    server.start_only("worker")
+    wake(server, "linger", "first")
+    wait_until(lambda: marks(server))
+
+    redis_server.crash()
+    (server.home / "go").touch()
+    wait_until(lambda: "first ended" in marks(server))
+    time.sleep(1)  # For its acknowledgement, of which there is no sign.
+    redis_server.start()
+    wake(server, "mark", "next")
+
+    wait_until(lambda: "next" in marks(server), timeout=30)
+
+
 def test_a_worker_replaces_pool_processes_that_are_killed(install):
     server = install(EGBE_WORKER_CONCURRENCY=2).start()
     pool = wait_until(lambda: [process for process in server.main.family() if "PoolWorker" in process.cmdline()[0]])

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.bundles import behavior, case, cases, suite
@@ -80,16 +82,22 @@ def test_bundle_versions_are_listed_for_the_chosen_project(engineer, outsider):
     push(engineer, main=behavior(suite("s", *cases(2))))
     push(engineer, main=behavior(suite("s", *cases(2)), suite("t", case("a"))))
     text = visit(engineer, "suites/", project="shop").text
-    assert "Version 2 main · 3 engineer@example.com just now Version 1 main · 2" in text
+    assert re.findall(r"Version (\d) Pushed just now engineer@example.com main · (\d)", text) == [
+        ("2", "3"),
+        ("1", "2"),
+    ]
+    assert "main/t: suite added" in text
     push(outsider, project="theirs", main=behavior(suite("s", case("a"))))
     for project in ("theirs", "\0"):
         assert engineer.browser.get("/orgs/acme/suites/", {"project": project}).status_code in (400, 404)
 
 
 def test_more_releases_and_versions_take_no_more_queries(shop, viewer):
-    paths = ["suites/", visit(viewer, "suites/").links["returns"].removeprefix("/orgs/acme/")]
-    before = [queries_of(viewer, path) for path in paths]
-    for number in (2, 3):
-        shop.push(main=behavior(suite("returns", *cases(number)), suite("more", case("a"))), candidate=f"c{number}")
-        shop.run(f"c{number}", f"{number}.0")
-    assert [queries_of(viewer, path) for path in paths] == before
+    def queries_after(*numbers):
+        for number in numbers:
+            shop.push(main=behavior(suite("returns", *cases(number)), suite("more", case("a"))), candidate=f"c{number}")
+            shop.run(f"c{number}", f"{number}.0")
+        paths = ["suites/", visit(viewer, "suites/").links["returns"].removeprefix("/orgs/acme/")]
+        return [queries_of(viewer, path) for path in paths]
+
+    assert queries_after(2) == queries_after(3, 4)
