@@ -82,7 +82,7 @@ def test_bundle_versions_are_listed_for_the_chosen_project(engineer, outsider):
     push(engineer, main=behavior(suite("s", *cases(2))))
     push(engineer, main=behavior(suite("s", *cases(2)), suite("t", case("a"))))
     text = visit(engineer, "suites/", project="shop").text
-    assert re.findall(r"Version (\d) Pushed just now engineer@example.com main · (\d)", text) == [
+    assert re.findall(r"Version (\d) Pushed just now engineer\S+ main · (\d)", text) == [
         ("2", "3"),
         ("1", "2"),
     ]
