@@ -18,9 +18,9 @@ SMALL, LARGE = 10_000, 100_000
 MOST_TIMES = 2.5
 MOST_MEMORY_GROWTH = 1.5
 _MANIFEST = """\
-project = "benchmark"
+project = "{project}"
 targets.default.builtin = "egbe-v6"
-gates.behavior = {kind = "behavior", file = "cases.json"}
+gates.behavior = {{kind = "behavior", file = "cases.json"}}
 """
 
 
@@ -29,9 +29,9 @@ def run(folder: Path, runs: int) -> Result:
     figures = {}
     with install(folder / "server", production=True, EGBE_WORKER_CONCURRENCY="1") as server:
         for count in (SMALL, LARGE):
-            _write_bundle(bundle := folder / str(count), count)
+            _write_bundle(bundle := folder / f"cases-{count}", count)
             server.push(bundle)
-            hosted = median(server.time_to_verdict("benchmark", f"{count}-{n}", poll_seconds=0.25) for n in range(runs))
+            hosted = median(server.time_to_verdict(bundle.name, f"c{n}", poll_seconds=0.25) for n in range(runs))
             local = median(run_gate(bundle, count).wall for _ in range(runs))
             figures[count] = hosted / local, (megabytes := _worker_megabytes(server))
             result.rows.append((f"{count:,}", f"{hosted:.1f} s", f"{local:.1f} s", f"{megabytes:.0f} MB"))
@@ -48,7 +48,7 @@ def _write_bundle(folder: Path, count: int) -> None:
         size = len(range(index, count, len(suites)))
         suite["cases"] = [case | {"id": f"case-{n}"} for n, case in enumerate(islice(cycle(suite["cases"]), size))]
     folder.mkdir()
-    (folder / "egbe.toml").write_text(_MANIFEST)
+    (folder / "egbe.toml").write_text(_MANIFEST.format(project=folder.name))
     (folder / "cases.json").write_text(json.dumps({"suites": suites}))
 
 

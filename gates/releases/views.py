@@ -67,6 +67,7 @@ class ReleasePage(OfRelease, TemplateView):
         not_run = [row for row in gates if row.status == State.NOT_RUN]
         elsewhere = [row.standing.gate.name for row in not_run if row.runs_elsewhere and not row.has_run]
         sign_offs = list(release.sign_offs.defer("record").order_by("-pk"))
+        asked = ["--project", release.project.slug, "--release", release.name, "--candidate", release.candidate]
         return {
             "release": release,
             "verdict": verdict,
@@ -86,9 +87,7 @@ class ReleasePage(OfRelease, TemplateView):
             "approvals": evidence.approvals(release),
             "voided_runs": evidence.voided_runs(release),
             "earlier": evidence.earlier_candidates(release, most=EARLIER_CANDIDATES_SHOWN),
-            "status_command": shlex.join(
-                ["egbe", "status", "--release", release.name, "--candidate", release.candidate, "--require-signoff"]
-            ),
+            "status_command": shlex.join(["egbe", "status", *asked, "--require-signoff"]),
             "badge_url": is_badge_public(release.project) and absolute_url(self.request, badge_path(release.project)),
         }
 

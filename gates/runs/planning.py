@@ -76,8 +76,7 @@ def _plan(run: Run, only: Collection[int] | None = None) -> Plan:
         return plan_from_evidence(run)
     if not isinstance(gate, CaseGate):
         return Plan(run, _shards(run, []))
-    if run.source == Source.HOSTED:
-        hosted_target(run)  # Refuses now what no worker would run.
+    hosted = hosted_target(run) if run.source == Source.HOSTED else None  # Refuses now what no worker would run.
     rows = Case.objects.filter(suite__gate=run.gate).values_list("pk", "suite__name")
     suite_of = {pk: suite for pk, suite in rows if only is None or pk in only}
     sizes = Counter(suite_of.values())
@@ -86,14 +85,16 @@ def _plan(run: Run, only: Collection[int] | None = None) -> Plan:
     if run.report.problems:
         return Plan(run, _shards(run, []))
     quote = pin_judge(run)
-    if run.source == Source.HOSTED:
-        return Plan(run, _shards(run, list(suite_of)), len(suite_of), quote=quote)
+    if hosted:
+        # A built-in target waits for nothing, so starting it takes longer than hundreds of its cases.
+        smallest = _LARGEST_SHARD if hosted.definition.kind == "builtin" else _SMALLEST_SHARD
+        return Plan(run, _shards(run, list(suite_of), smallest), len(suite_of), quote=quote)
     silent_at = timezone.now() + silence_limit()
     shard = Shard(run=run, number=0, case_ids=sorted(only or ()), portable=True, leased_until=silent_at)
     return Plan(run, [shard], len(suite_of), quote=quote)
 
 
-def _shards(run: Run, case_ids: list[int]) -> list[Shard]:
-    size = min(max(ceil(len(case_ids) / _SHARDS_WANTED), _SMALLEST_SHARD), _LARGEST_SHARD)
+def _shards(run: Run, case_ids: list[int], smallest: int = _SMALLEST_SHARD) -> list[Shard]:
+    size = min(max(ceil(len(case_ids) / _SHARDS_WANTED), smallest), _LARGEST_SHARD)
     parts = [case_ids[start : start + size] for start in range(0, len(case_ids), size)] or [[]]
     return [Shard(run=run, number=number, case_ids=part) for number, part in enumerate(parts)]

@@ -54,9 +54,9 @@ def _create(actor: Actor, plans: Sequence[Plan]) -> None:
     approve(actor, plans)
     for run, hold in zip(runs, holds, strict=True):
         run.hold = hold
+        Run.objects.filter(pk=run.pk).update(hold=hold, approval=run.approval)
         _await_requirements(run)
         logger.info("run_admitted", run_id=run.pk)
-    Run.objects.bulk_update(runs, ["hold", "approval"])
     Shard.objects.bulk_create(shard for plan in plans for shard in plan.shards)
     Import.objects.bulk_create(plan.imported for plan in plans if plan.imported)
 

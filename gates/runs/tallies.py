@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 from django.db.models import Exists, OuterRef, QuerySet
@@ -18,6 +19,8 @@ from gates.runs.models import CachedTally, Result, Run
 from gates.suites.models import BundleVersion, Case, Gate
 
 EXAMPLES_PER_SUITE = 10
+MOST_RESULTS_READ_AT_ONCE = 20_000
+_FIRST_DIGITS = "0123456789abcdef"  # A subject is a hex digest.
 
 
 class Build(NamedTuple):
@@ -81,12 +84,8 @@ def tallies_of(runs_by_build: Mapping[Build, Collection[Run]]) -> dict[Build, di
 def unanswered_cases(run: Run) -> set[int]:
     """The cases of the run's gate that have no pass or failure for its candidate."""
     runs = run.project.runs.filter(candidate=run.candidate)
-    history = history_of(Result.objects.filter(run__in=runs.filter(shadow=True) if run.shadow else runs.counted()))
-    return {
-        pk
-        for pk, _, _, standing in _case_standings(run.gate, history)
-        if standing.record is None or standing.record.status == Status.ERROR
-    }
+    cases = _judged_cases([run.gate], list(runs.filter(shadow=True) if run.shadow else runs.counted()))
+    return {case.pk for case in cases if case.standing.record is None or case.standing.record.status == Status.ERROR}
 
 
 def _stamp(runs: Iterable[Run]) -> str:
@@ -109,10 +108,12 @@ def history_of(results: QuerySet[Result]) -> History:
 
 
 def _add_up(version: BundleVersion, runs: Collection[Run]) -> Iterator[tuple[str, Tally]]:
-    history = history_of(Result.objects.filter(run__in=[run.pk for run in runs if not run.is_import]))
+    counters = {gate.pk: _Counter(gate) for gate in version.gates.all() if isinstance(gate.definition, CaseGate)}
+    for case in _judged_cases([each.gate for each in counters.values()], [run for run in runs if not run.is_import]):
+        counters[case.gate_id].add(case)
     for gate in version.gates.all():
-        if isinstance(gate.definition, CaseGate):
-            yield gate.name, _tally(gate, history)
+        if gate.pk in counters:
+            yield gate.name, counters[gate.pk].tally()
         elif gate.kind == ResultsGate.kind and (imported := imported_standing(gate, runs)):
             failures, flaky = (
                 [Example(gate.name, *row) for row in rows[:EXAMPLES_PER_SUITE]]
@@ -121,33 +122,56 @@ def _add_up(version: BundleVersion, runs: Collection[Run]) -> Iterator[tuple[str
             yield gate.name, Tally(imported.report, 0, len(imported.flaky), failures, flaky)
 
 
-def _case_standings(gate: Gate, history: History) -> Iterator[tuple[int, str, str, CaseStanding]]:
-    strict = {suite.id: suite.required_rate == 1 for suite in gate.definition.file.suites}
-    rows = Case.objects.filter(suite__gate=gate).values_list("pk", "suite__name", "name", *Identity._fields)
-    for pk, suite, name, *identity in rows.iterator():
-        yield pk, suite, name, history.standing(Identity(*identity), any_failure_counts=strict[suite])
+class _JudgedCase(NamedTuple):
+    pk: int
+    gate_id: int
+    suite: str
+    name: str
+    standing: CaseStanding
 
 
-def _tally(gate: Gate, history: History) -> Tally:
-    definition: CaseGate = gate.definition
-    suites = {suite.id: SuiteReport(suite.id, suite.required_rate, total=0) for suite in definition.file.suites}
-    failures: defaultdict[str, list[Example]] = defaultdict(list)
-    flaky: defaultdict[str, list[Example]] = defaultdict(list)
-    stale = 0
-    for _, suite, name, standing in _case_standings(gate, history):
-        suites[suite].total += 1
-        stale += standing.stale
-        if record := standing.record:
-            suites[suite].tally(record.status, record.counts)
+def _judged_cases(gates: Collection[Gate], runs: Collection[Run]) -> Iterator[_JudgedCase]:
+    """In no order. Only results of its own subject bear on a case, so a long history is read in slices of subjects."""
+    strict = {(gate.pk, suite.id): suite.required_rate == 1 for gate in gates for suite in gate.definition.file.suites}
+    is_long = sum(run.done for run in runs) > MOST_RESULTS_READ_AT_ONCE
+    for start in _FIRST_DIGITS if is_long else [""]:
+        history = history_of(Result.objects.filter(run__in=runs, case__subject__startswith=start))
+        cases = Case.objects.filter(suite__gate__in=gates, subject__startswith=start)
+        rows = cases.values_list("pk", "suite__gate", "suite__name", "name", *Identity._fields)
+        for pk, gate_id, suite, name, *identity in rows.iterator():
+            standing = history.standing(Identity(*identity), any_failure_counts=strict[gate_id, suite])
+            yield _JudgedCase(pk, gate_id, suite, name, standing)
+
+
+class _Counter:
+    def __init__(self, gate: Gate) -> None:
+        self.gate = gate
+        self._suites = {each.id: SuiteReport(each.id, each.required_rate, 0) for each in gate.definition.file.suites}
+        self._failures: list[tuple[int, Example]] = []
+        self._flaky: list[tuple[int, Example]] = []
+        self._stale = 0
+
+    def add(self, case: _JudgedCase) -> None:
+        self._suites[case.suite].total += 1
+        self._stale += case.standing.stale
+        if record := case.standing.record:
+            self._suites[case.suite].tally(record.status, record.counts)
+            example = Example(case.suite, case.name, record.status, record.id, record.run)
             if record.status != Status.PASSED:
-                failures[suite].append(Example(suite, name, record.status, record.id, record.run))
-            if standing.flaky:
-                flaky[suite].append(Example(suite, name, record.status, record.id, record.run))
-    report = definition.summarize(list(suites.values()), definition.refusals(gate.version.bundle))
-    return Tally(report, stale, sum(map(len, flaky.values())), _first_few(failures), _first_few(flaky))
+                self._failures.append((case.pk, example))
+            if case.standing.flaky:
+                self._flaky.append((case.pk, example))
+
+    def tally(self) -> Tally:
+        definition: CaseGate = self.gate.definition
+        report = definition.summarize(list(self._suites.values()), definition.refusals(self.gate.version.bundle))
+        return Tally(report, self._stale, len(self._flaky), _first_few(self._failures), _first_few(self._flaky))
 
 
-def _first_few(by_suite: Mapping[str, list[Example]]) -> list[Example]:
+def _first_few(numbered: Iterable[tuple[int, Example]]) -> list[Example]:
+    by_suite: defaultdict[str, list[Example]] = defaultdict(list)
+    for _, example in sorted(numbered, key=itemgetter(0)):
+        by_suite[example.suite].append(example)
     return [
         example
         for examples in by_suite.values()

@@ -18,8 +18,8 @@ from egbe_site.ui.charts import MICRO_USD, SERIES_COLORS, ColumnChart, Limit, Se
 MOST_COLUMNS = 100
 # The first step that fits is taken: the longest span that it charts, how it recurs, and how it is written.
 STEPS: dict[Step, tuple[timedelta, Any, str]] = {
-    "hour": (timedelta(hours=48), rrule.HOURLY, "%b %-d %H:00"),
-    "day": (timedelta(days=MOST_COLUMNS - 2), rrule.DAILY, "%b %-d"),
+    "hour": (timedelta(hours=48), rrule.HOURLY, "%-d %b %H:00"),
+    "day": (timedelta(days=MOST_COLUMNS - 2), rrule.DAILY, "%-d %b"),
     "month": (timedelta(days=30 * (MOST_COLUMNS - 2)), rrule.MONTHLY, "%b %Y"),
     "year": (timedelta.max, rrule.YEARLY, "%Y"),
 }

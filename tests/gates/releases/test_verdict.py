@@ -4,11 +4,18 @@ import pytest
 
 from gates.releases.models import Release
 from gates.releases.verdicts import verdicts_of
+from gates.runs import tallies
 from gates.runs.cancelling import cancel_run
 from gates.runs.starting import rerun
 from tests.gates.releases.team import cost
 from tests.support.bundles import behavior, gate, safety, suite
 from tests.support.runs import OUTAGE, WRONG, named, work
+
+
+@pytest.fixture(autouse=True, params=["whole", "in slices"])
+def _history_is_read(request, monkeypatch):
+    if request.param == "in slices":
+        monkeypatch.setattr(tallies, "MOST_RESULTS_READ_AT_ONCE", 0)
 
 
 def two_cases(**fields):
