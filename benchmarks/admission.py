@@ -32,48 +32,60 @@ LEAST_SHARE = 0.25
 LEAST_RATE_WHEN_FULL = 0.8  # Allows for noise.
 _RETURNING = re.compile(r'RETURNING "(\w+)"\."id"$')
 
-_operations: dict[str, Callable[[], object]] = {}  # Forked clients inherit it.
+Operation = Callable[[], object]
+_current: list[Operation] = []  # Forked clients inherit it.
 
 
 def run(folder: Path, runs: int) -> Result:
-    actor, _ = new_engineer()
-    project = push_bundle(actor=actor, candidate="c1", files=bundle_files(folder, 60)).version.project
-    [plan] = plan_runs(project=project, candidate="c1", portable=True)
-    claim = Claim(plan.count, "portable", project, "benchmark")
-
-    def admit_one() -> None:
-        new = Run(project=project, gate=plan.run.gate, candidate="c1", source="portable", report=plan.run.report)
-        admit(actor, [Plan(new, [Shard(run=new, number=0, case_ids=[], portable=True)], plan.count)])
-
-    _operations["The reservation"] = transaction.atomic(lambda: reserve(actor, [claim]))
-    _operations["With its run and audit fact"] = admit_one
+    in_a_full_month = _operations(folder, "full", holds=FULL_MONTH_HOLDS)
     _tell_ids_apart()
-    admit_one()
+    connection.cursor().execute("VACUUM ANALYZE")
+    connection.cursor().execute("CHECKPOINT")  # Or the filling would still be written out during the timing.
     result = Result(
         f"Admissions a second on one organization, {CLIENTS} clients",
         ("Transaction", "Egbe", "pgbench", "Share", f"After {FULL_MONTH_HOLDS:,} holds", "Against the empty month"),
     )
-    early = {name: (_rate(name, runs), _pgbench_rate(name, folder, runs)) for name in _operations}
-    with transaction.atomic():
-        while Hold.objects.count() < FULL_MONTH_HOLDS:
-            reserve(actor, [claim] * 10_000)
-    for name, (ours, theirs) in early.items():
-        full = _rate(name, runs)
+    for name, operation in _operations(folder, "empty", holds=1).items():
+        # In turns, so that a slow spell of the disk hits all three alike.
+        laps = [(_rate(operation), _pgbench_rate(operation, folder), _rate(in_a_full_month[name])) for _ in range(runs)]
+        ours, theirs, full = map(median, zip(*laps, strict=True))
         share, kept = result.at_least(ours / theirs, LEAST_SHARE), result.at_least(full / ours, LEAST_RATE_WHEN_FULL)
         result.rows.append((name, f"{ours:,.0f}", f"{theirs:,.0f}", share, f"{full:,.0f}", kept))
     return result
 
 
-def _rate(name: str, runs: int) -> float:
+def _operations(folder: Path, org: str, *, holds: int) -> dict[str, Operation]:
+    """On a new organization, whose month already has this many holds."""
+    actor, _ = new_engineer(org)
+    project = push_bundle(actor=actor, candidate="c1", files=bundle_files(folder / org, 60)).version.project
+    [plan] = plan_runs(project=project, candidate="c1", portable=True)
+    claim = Claim(plan.count, "portable", project, "benchmark")
+    with transaction.atomic():
+        for made in range(0, holds, 10_000):
+            reserve(actor, [claim] * min(10_000, holds - made))
+
+    def admit_one() -> None:
+        new = Run(project=project, gate=plan.run.gate, candidate="c1", source="portable", report=plan.run.report)
+        admit(actor, [Plan(new, [Shard(run=new, number=0, case_ids=[], portable=True)], plan.count)])
+
+    admit_one()
+    return {
+        "The reservation": transaction.atomic(lambda: reserve(actor, [claim])),
+        "With its run and audit fact": admit_one,
+    }
+
+
+def _rate(operation: Operation) -> float:
+    _current[:] = [operation]
     connection.close()
     with ProcessPoolExecutor(CLIENTS, get_context("fork")) as clients:
-        return median(sum(clients.map(_client, [name] * CLIENTS)) / SECONDS for _ in range(runs))
+        return sum(clients.map(_client, [SECONDS] * CLIENTS)) / SECONDS
 
 
-def _client(name: str) -> int:
-    done, end = 0, time.perf_counter() + SECONDS
+def _client(seconds: float) -> int:
+    done, end = 0, time.perf_counter() + seconds
     while time.perf_counter() < end:
-        _operations[name]()
+        _current[0]()
         done += 1
     return done
 
@@ -85,9 +97,9 @@ def _tell_ids_apart() -> None:
             cursor.execute("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)", [table, number * 10**8])
 
 
-def _script(name: str) -> str:
+def _script(operation: Operation) -> str:
     with CaptureQueriesContext(connection) as captured:
-        _operations[name]()
+        operation()
     newest = {model._meta.db_table: model.objects.latest("pk").pk for model in (Hold, Run)}
     lines = []
     for query in captured:
@@ -99,8 +111,8 @@ def _script(name: str) -> str:
     return "\n".join(lines)
 
 
-def _pgbench_rate(name: str, folder: Path, runs: int) -> float:
-    (script := folder / "admission.sql").write_text(_script(name))
+def _pgbench_rate(operation: Operation, folder: Path) -> float:
+    (script := folder / "admission.sql").write_text(_script(operation))
     command = [
         "pgbench",
         "-n",
@@ -110,10 +122,7 @@ def _pgbench_rate(name: str, folder: Path, runs: int) -> float:
         f"-f{script}",
         os.environ["DATABASE_URL"],
     ]
-    rates = []
-    for _ in range(runs):
-        ran = subprocess.run(command, capture_output=True, text=True, check=False)
-        if ran.returncode or not (rate := re.search(r"tps = ([\d.]+)", ran.stdout)):
-            raise BadRun(f"pgbench failed: {ran.stderr}")
-        rates.append(float(rate[1]))
-    return median(rates)
+    ran = subprocess.run(command, capture_output=True, text=True, check=False)
+    if ran.returncode or not (rate := re.search(r"tps = ([\d.]+)", ran.stdout)):
+        raise BadRun(f"pgbench failed: {ran.stderr}")
+    return float(rate[1])

@@ -36,7 +36,7 @@ def cases(count: int) -> Iterator[dict[str, Any]]:
 
 
 def write_bundle(folder: Path, count: int) -> None:
-    folder.mkdir()
+    folder.mkdir(parents=True)
     (folder / "agent.py").write_text(AGENT)
     (folder / "egbe.toml").write_text(_MANIFEST)
     # One case at a time: a child's peak memory is never reported below that of the process that started it.
