@@ -34,10 +34,6 @@ class Step:
         return sum(change.weakens for change in self.changes or ())
 
 
-def changes_between(old: BundleVersion, new: BundleVersion) -> list[Change]:
-    return differences_of([Pair(old, new)])[Pair(old, new)]
-
-
 def differences_of(pairs: Collection[Pair]) -> dict[Pair, list[Change]]:
     """One query, unless a pair is new."""
     rows = CachedDifference.objects.filter(old__in={old for old, _ in pairs}, new__in={new for _, new in pairs})
