@@ -25,7 +25,7 @@ class Screen(HTMLParser):
         if tag == "form":
             self._fields = {}
         elif tag == "input" and attrs.get("type") == "hidden":
-            self._fields.setdefault(attrs["name"], []).append(attrs["value"])
+            self._fields.setdefault(attrs["name"], []).append(attrs.get("value", ""))
         elif tag not in ("a", "code", "strong"):
             self._words.append(" ")
 
