@@ -91,6 +91,7 @@ def test_only_the_approved_models_and_output_cap_may_be_asked_for(refused, admin
     assert refused(request(model="large-1"), name).obstacle == "not_approved"
     assert refused(provider="unlisted").obstacle == "not_approved"
     assert refused(request(max_output_tokens=201), name).obstacle == "not_approved"
+    assert refused(request(max_output_tokens=0), name).obstacle == "not_approved"
     assert refused(request(max_output_tokens=-1), name).obstacle == "not_approved"
 
 

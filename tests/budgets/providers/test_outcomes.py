@@ -134,6 +134,15 @@ def test_usage_without_a_message_is_charged(priced, approval, name, totals):
     assert totals() == (27, 0)
 
 
+def test_a_call_that_costs_exactly_its_bound_is_no_overrun(priced, approval, name):
+    first = attempt(approval, provider=name)
+    priced.answer = Say(input_tokens=first.input_bytes + first.card.prices.overhead_tokens, output_tokens=200)
+
+    made = attempt(approval, provider=name)
+
+    assert (made.cost, made.cause) == (made.bound, "answered")
+
+
 def test_an_overrun_is_recorded_and_the_model_gets_no_further_call(priced, approval, name, totals, organization):
     priced.answer = OVERRUN
 

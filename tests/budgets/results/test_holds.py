@@ -78,6 +78,24 @@ def test_a_late_hold_is_charged_to_its_own_month_under_that_months_plan(organiza
     assert (january.remaining, january.allowance_left, january.budget.balance) == (10_000, 500, 0)
 
 
+def test_the_balance_pays_only_for_what_the_allowance_does_not(organization, project):
+    funding.set_plan(org="acme", included=10)
+    buy(organization, 100)
+
+    committed(project, 22)
+
+    month = read_month(organization)
+    assert (month.from_allowance, month.from_balance, month.overage, month.budget.balance) == (10, 12, 0, 88)
+
+
+def test_a_stale_copy_of_a_hold_learns_how_it_ended(project):
+    stale = held(project, 10)
+    holds.settle(Hold.objects.get(), 7)
+
+    assert holds.settle(stale, 2) is False
+    assert (stale.status, stale.committed) == ("committed", 7)
+
+
 @pytest.mark.django_db(transaction=True)
 def test_each_change_to_a_hold_demands_the_transaction_of_its_work(engineer, project):
     hold = held(project, 5)
@@ -161,6 +179,13 @@ def test_reconciling_commits_the_count_frees_the_rest_and_is_audited(admin, orga
     fact = organization.facts.get(action="result_hold.reconciled")
     assert (fact.actor, fact.after, fact.reason) == (admin.email, {"committedResults": 3}, "the CI log shows three")
     assert reconcile(admin, hold, committedResults=0).status_code == 409
+
+
+@pytest.mark.parametrize(("count", "status"), [(0, "released"), (10, "committed")])
+def test_a_hold_may_be_reconciled_at_none_or_all_of_its_results(admin, project, count, status):
+    answer = reconcile(admin, unknown(project, 10), committedResults=count).json()
+
+    assert (answer["status"], answer["committedResults"]) == (status, count)
 
 
 def test_the_hold_of_a_live_run_cannot_be_reconciled(admin, project):
