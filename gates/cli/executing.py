@@ -27,7 +27,6 @@ from gates.engine.target_log import TargetLog
 from gates.targets.protocol import Launch, TargetDidNotStart
 from gates.targets.registry import open_target
 
-PATIENCE_SECONDS = 120  # How long an outage of the server is ridden out.
 _TICK_SECONDS = 0.25
 _CASES_IN_AN_UPLOAD = 500
 _BYTES_IN_AN_UPLOAD = 8 * MEGABYTE
@@ -57,7 +56,6 @@ def interruptions() -> Iterator[Event]:
 
 def execute(client: Client, bundle: Bundle, directory: Path, started: Sequence[Json], interrupted: Event) -> None:
     """Runs that the server executes by itself are left to it, and cancelled with the rest on an interruption."""
-    client.patience = PATIENCE_SECONDS
     waiting = deque(_Execution(client, run, bundle, directory) for run in started if run["heartbeatSeconds"])
 
     def keep_alive() -> None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from gates.cli.client import Client
-from gates.cli.executing import PATIENCE_SECONDS
 from gates.cli.terminal import progress
 from gates.engine.rendering.json_report import Json
 
@@ -16,7 +15,6 @@ _SLOWEST_POLL_SECONDS = 2
 
 def follow(client: Client, run_ids: Sequence[int], *, skipped: Sequence[str] = ()) -> Json:
     """The cases are those of these runs. The verdict is how their gates stand, over all of the candidate's runs."""
-    client.patience = PATIENCE_SECONDS
     runs = _wait(client, run_ids)
     gates = [_gate(client, run) for run in runs]
     weakenings = weakening_lines(client.get(f"/api/runs/{run_ids[0]}/weakenings")["weakenings"])

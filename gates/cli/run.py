@@ -16,6 +16,9 @@ from gates.cli.reservations import tell_reservations
 if TYPE_CHECKING:
     from gates.cli.client import Client
 
+# How long an outage is ridden out, from the admission on: a run may be admitted though the answer is lost.
+PATIENCE_SECONDS = 120
+
 
 def run(
     directory: BundleDirectory = Path(),
@@ -46,6 +49,7 @@ def run(
     with Client.from_environment() as client:
         candidate = candidate_or_commit(candidate, directory)
         pushed = send_bundle(client, bundle, folder, candidate)
+        client.patience = PATIENCE_SECONDS
         request = {"candidate": candidate, "bundleVersion": pushed["bundleVersion"], "skip": skipped}
         request |= {"portable": not hosted, "shadow": shadow, **ci_origin(directory)}
         request |= {} if release is None else {"release": release}
@@ -74,6 +78,7 @@ def rerun(
     with Client.from_environment() as client:
         request = {"scope": "errors" if errors else "all"}
         earlier = client.get(f"/api/runs/{run_id}")
+        client.patience = PATIENCE_SECONDS
         if earlier["executedElsewhere"]:
             started = _rerun_here(client, earlier, directory, request)
         else:

@@ -1,11 +1,9 @@
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import httpx
 import pytest
 
 from gates.cli.client import PAGE_SIZE, Client, Refused
+from tests.support.proxy import lossy_proxy
 from tests.support.waiting import free_port
 
 
@@ -19,20 +17,12 @@ def flaky_proxy(server):
     """Passes each POST on to the real server, but loses the first answer."""
     seen = []
 
-    class Proxy(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            seen.append((self.headers["Idempotency-Key"], body))
-            answer = httpx.post(server.url + self.path, content=body, headers=dict(self.headers), timeout=60)
-            if len(seen) > 1:
-                self.send_response(answer.status_code)
-                self.end_headers()
-                self.wfile.write(answer.content)
+    def is_the_first(request, body):
+        seen.append((request.headers["Idempotency-Key"], body))
+        return len(seen) == 1
 
-    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
-        threading.Thread(target=proxy.serve_forever).start()
-        yield f"http://127.0.0.1:{proxy.server_port}", seen
-        proxy.shutdown()
+    with lossy_proxy(server, is_the_first) as url:
+        yield url, seen
 
 
 def test_api_sends_data_and_prints_the_answer(egbe, admin):

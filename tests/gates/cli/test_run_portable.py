@@ -9,6 +9,7 @@ import pytest
 from gates.starter import TEMPLATES
 from tests.support.bundles import behavior, case, cases, safety, suite, write_bundle
 from tests.support.cli import EGBE, environment
+from tests.support.proxy import lossy_proxy
 from tests.support.runs import OUTAGE, named
 from tests.support.waiting import wait_until
 
@@ -104,6 +105,27 @@ def test_a_run_that_is_cancelled_on_the_server_stops_here(member, tmp_path):
 
     assert process.wait(timeout=60) == 1
     assert [run["status"] for run in runs(member)] == ["cancelled", "finished"]
+
+
+@pytest.mark.parametrize("command", ["run", "rerun"])
+def test_an_outage_that_loses_the_answer_to_the_admission_strands_no_hold(egbe, server, member, tmp_path, command):
+    write_bundle(tmp_path, main=behavior(suite("s", *cases(3))))
+    assert egbe("run", *ON_THE_RECORD, env=member.env).returncode == 0
+    [first] = runs(member)
+    admissions = []
+
+    def is_an_early_admission(request, _body):
+        if not request.path.endswith(("/runs", "/rerun")):
+            return False
+        admissions.append(request.path)
+        return len(admissions) <= 7  # More than the client tries before it has anything to lose.
+
+    with lossy_proxy(server, is_an_early_admission) as url:
+        args = ON_THE_RECORD if command == "run" else [first["id"]]
+        done = egbe(command, *args, env=member.env | {"EGBE_URL": url})
+
+    assert (done.returncode, budget(member)) == (0, (6, 0)), done.stderr
+    assert len(admissions) == 8
 
 
 def test_a_run_rides_out_an_outage_and_a_killed_one_becomes_unknown(new_server, tmp_path):
