@@ -1,10 +1,11 @@
 """A network between `egbe` and a real server that loses answers."""
 
-import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
+
+from tests.support.serving import serving
 
 
 @contextmanager
@@ -23,9 +24,5 @@ def lossy_proxy(server, loses_answer):
 
         do_GET = do_POST = forward  # noqa: N815
 
-    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
-        threading.Thread(target=proxy.serve_forever).start()
-        try:
-            yield f"http://127.0.0.1:{proxy.server_port}"
-        finally:
-            proxy.shutdown()
+    with serving(HTTPServer(("127.0.0.1", 0), Proxy)) as proxy:
+        yield f"http://127.0.0.1:{proxy.server_port}"

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.support.serving import serving
+
 
 class Received(NamedTuple):
     path: str
@@ -58,28 +60,26 @@ class MailHandler(socketserver.StreamRequestHandler):
 
 
 @contextmanager
-def serving(server):
+def receiving(server):
     server.received, server.closing = [], threading.Event()
     server.host = f"127.0.0.1:{server.server_address[1]}"
-    with server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    with serving(server):
         try:
             yield server
         finally:
             server.closing.set()
-            server.shutdown()
 
 
 @pytest.fixture
 def receiver():
-    with serving(ThreadingHTTPServer(("127.0.0.1", 0), WebhookHandler)) as server:
+    with receiving(ThreadingHTTPServer(("127.0.0.1", 0), WebhookHandler)) as server:
         server.statuses, server.url = iter(()), f"http://{server.host}"
         yield server
 
 
 @pytest.fixture
 def smtp():
-    with serving(socketserver.ThreadingTCPServer(("127.0.0.1", 0), MailHandler)) as server:
+    with receiving(socketserver.ThreadingTCPServer(("127.0.0.1", 0), MailHandler)) as server:
         yield server
 
 

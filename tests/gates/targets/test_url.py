@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from gates.targets.protocol import TargetDidNotStart
+from tests.support.serving import serving
 
 TOKEN = "Bearer s3cr3t-t0ken"
 
@@ -58,13 +59,11 @@ class Agent(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(bundle):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Agent) as server:
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), Agent)) as server:
         server.requests, server.all_four = [], threading.Barrier(4)
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         bundle.environment |= {"URL": f"http://127.0.0.1:{server.server_port}/decide", "TOKEN": TOKEN}
         bundle.table = {"urlFromEnv": "URL", "headersFromEnv": {"Authorization": "TOKEN"}}
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
